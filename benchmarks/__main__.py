@@ -1,0 +1,16 @@
+import importlib
+import os
+import platform
+import sys
+
+from benchmarks.measure import SHARED
+
+NAMES = ["study", "real_fits", "process", "scaling"]
+
+if not SHARED.is_dir():
+    sys.exit(f"The benchmarks read their baseline and data from {SHARED}, which is not there.")
+print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
+for name in sys.argv[1:] or NAMES:
+    module = importlib.import_module(f"benchmarks.{name}")
+    print(f"\n{name}: {module.__doc__.splitlines()[0]}", flush=True)
+    module.main()

@@ -1,0 +1,3 @@
+from kamin.cli import main
+
+main()

@@ -1,0 +1,122 @@
+"""From the name of a model or task, or a user's `file.py:Class`, to the object."""
+
+import ast
+import linecache
+import re
+import sys
+import types
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+
+from kamin import models, tasks
+from kamin.core.mistakes import blamed_on
+from kamin.core.model import Model
+from kamin.core.record import Record
+from kamin.core.task import Task
+from kamin.errors import InputError, unknown
+
+AnyModel = str | Model | type[Model]
+AnyTask = str | Task | type[Task]
+R = TypeVar("R", bound=Record)
+
+_NAME = re.compile(
+    r"(?:(?P<file>.+\.py):)?(?P<name>[\w-]+)(?P<freed>(?:\+\w+)*)(?P<settings>\(.*\))?", re.I | re.S
+)
+
+
+@dataclass(frozen=True)
+class Named:
+    """A model, the name that results give it, and the parameters that the name frees."""
+
+    model: Model
+    name: str
+    freed: tuple[str, ...] = ()
+
+
+def find_model(model: AnyModel) -> Named:
+    """Resolve `delta`, `delta+decay`, `delta(initial=0.5)`, `file.py:Class`, a class or a model."""
+    if isinstance(model, str):
+        found, parts = _from_text(model, Model, models.BUILT_IN)
+        name = "".join(parts[part] or "" for part in ("name", "freed", "settings"))
+        return Named(found, name, tuple(parts["freed"].split("+")[1:]))
+    found = _instance(model, Model)
+    names = [name for name, built_in in models.BUILT_IN.items() if built_in is type(found)]
+    return Named(found, names[0] if names else type(found).__name__)
+
+
+def find_task(task: AnyTask) -> Task:
+    """Resolve `reversal`, `reversal(every=20)`, `file.py:Class`, a class or a task."""
+    if not isinstance(task, str):
+        return _instance(task, Task)
+    found, parts = _from_text(task, Task, tasks.BUILT_IN)
+    if parts["freed"]:
+        raise InputError(f'A task takes settings in brackets: "{parts["name"]}(trials=50)".')
+    return found
+
+
+def _instance(given: Any, base: type[R]) -> R:
+    found = given() if isinstance(given, type) and issubclass(given, base) else given
+    if not isinstance(found, base):
+        raise InputError(
+            f"Expected a {base.__name__.lower()} (a name, 'file.py:Class' or a subclass of "
+            f"kamin.{base.__name__}), but got {getattr(given, '__name__', type(given).__name__)}."
+        )
+    return found
+
+
+def _from_text(text: str, base: type[R], built_in: Mapping[str, Any]) -> tuple[R, re.Match[str]]:
+    what = base.__name__.lower()
+    parts = _NAME.fullmatch(text.strip())
+    if parts is None:
+        raise InputError(
+            f"Cannot read the {what} {text!r}. Give a name such as {next(iter(built_in))}, or "
+            'file.py:Class. Settings follow in brackets: "name(trials=50)".'
+        )
+    name, known = parts["name"], built_in
+    if parts["file"]:
+        what, known = f"{what} in {parts['file']} named", _classes(Path(parts["file"]), base)
+    else:
+        name = name.lower().replace("-", "_")
+    if name not in known:
+        raise unknown(what, name, known)
+    return known[name](**_settings(parts["settings"] or "()")), parts
+
+
+def _settings(text: str) -> dict[str, Any]:
+    try:
+        call = ast.parse(f"call{text}", mode="eval").body
+        if isinstance(call, ast.Call) and not call.args:
+            return {str(word.arg): _literal(word.value) for word in call.keywords}
+    except (SyntaxError, ValueError):
+        pass
+    raise InputError(f"Cannot read the settings {text}. Write them as (name=1, other=[0.8, 0.2]).")
+
+
+def _literal(node: ast.expr) -> Any:
+    return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
+
+
+def _classes(path: Path, base: type[R]) -> dict[str, type[R]]:
+    """Run a user's file afresh, so that an edit always takes effect, and list its classes."""
+    path = path.expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    module = types.ModuleType(f"kamin_user_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    linecache.checkcache(str(path))
+    sys.path.insert(0, str(path.resolve().parent))  # as for a script: it may import its neighbours
+    try:
+        with jax.enable_x64(True), blamed_on(path):
+            exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+    finally:
+        sys.path.remove(str(path.resolve().parent))
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, base) and value is not base
+    }

@@ -1,0 +1,26 @@
+"""The `kamin` command: arguments in, one library call, files out."""
+
+import gc
+import io
+import sys
+
+from kamin.cli.commands import app
+from kamin.errors import InputError
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # not every console is UTF-8
+    # Importing and tracing make many objects and little garbage: looking for it costs 0.2 s.
+    gc.set_threshold(200_000, 20, 20)
+    try:
+        app(prog_name="kamin")
+    except InputError as error:
+        print(f"kamin: {error}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("kamin: out of memory. Take fewer subjects at a time.", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        gc.freeze()  # spares a last collection at exit

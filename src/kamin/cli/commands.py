@@ -1,0 +1,205 @@
+"""One function for each command. The library is imported inside them, so that help is instant."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import kamin
+from kamin.cli import options as opt
+
+app = typer.Typer(
+    help="Models of conditioning and reinforcement learning: simulate, replay and fit.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"kamin {kamin.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _cache_kernels() -> None:
+    """Keep compiled code on disk. This is JAX's global setting, so the library leaves it alone."""
+    import jax
+
+    from kamin.data.output import cache_folder
+
+    folder = cache_folder() / "kernels"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return
+    if os.access(folder, os.W_OK) and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@app.command()
+def demo(out: opt.OutFolder = Path("kamin-demo")) -> None:
+    """Simulate a study, fit it, and show true against recovered parameters."""
+    _cache_kernels()
+    print(kamin.demo(out))
+
+
+@app.command()
+def models(
+    name: Annotated[str | None, Argument(help="A model, a task, or file.py:Class.")] = None,
+) -> None:
+    """List the models and tasks, or show one."""
+    print(kamin.describe(name))
+
+
+@app.command()
+def simulate(
+    model: opt.Model,
+    task: Annotated[
+        str, Option("--task", metavar="TASK", help="A name, 'reversal(every=20)' or file.py:Class.")
+    ],
+    out: opt.OutFile,
+    subjects: Annotated[int, Option(help="How many, for each point of a grid.")] = 1,
+    trials: Annotated[int | None, Option(help="In each session. The task has a default.")] = None,
+    sessions: Annotated[int, Option(help="For each subject.")] = 1,
+    set: opt.SetMany = None,
+    seed: Annotated[int | None, Option(help="Drawn afresh, and printed, unless given.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the choices: .png, .svg or .pdf.")
+    ] = None,
+) -> None:
+    """Let a model play a task, and write the trials."""
+    from kamin.data.output import check_file
+    from kamin.report.saving import PICTURE_ENDINGS, save_simulation
+
+    _cache_kernels()
+    check_file(out)
+    if plot:
+        check_file(plot, endings=PICTURE_ENDINGS)
+    values = opt.pairs("--set", set)
+    table = kamin.simulate(
+        model, task, subjects=subjects, trials=trials, sessions=sessions, set=values, seed=seed
+    )
+    save_simulation(table, out, plot)
+    print(f"Wrote {len(table):,} rows to {out} (seed {table.attrs['seed']})")
+
+
+@app.command()
+def replay(
+    data: opt.Data,
+    model: opt.Model,
+    out: opt.OutFile,
+    fit: opt.FromFit = None,
+    set: opt.Set = None,
+    column: opt.Column = None,
+    where: opt.Where = None,
+    missing: opt.Missing = None,
+    options: opt.Options = None,
+    carry: opt.Carry = False,
+    decimal: opt.Decimal = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+) -> None:
+    """Write each recorded trial with the model's values, errors and log-likelihood."""
+    reading = opt.reading(locals())
+    from kamin.data.output import check_file
+
+    _cache_kernels()
+    check_file(out, list(map(Path, data)))
+    table = kamin.replay(model, data, set=opt.pairs("--set", set), fit=fit, **reading)
+    kamin.save(table, out)
+    print(f"{table.attrs['summary']}\n\nWrote {out}")
+
+
+@app.command()
+def step(
+    data: opt.Data,
+    model: opt.Model,
+    rows: Annotated[int, Option(min=1, help="How many trials to show.")] = 5,
+    fit: opt.FromFit = None,
+    set: opt.Set = None,
+    column: opt.Column = None,
+    where: opt.Where = None,
+    missing: opt.Missing = None,
+    options: opt.Options = None,
+    carry: opt.Carry = False,
+    decimal: opt.Decimal = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+) -> None:
+    """Replay the first trials in plain Python, so that print() and breakpoint() work."""
+    reading = opt.reading(locals())
+    steps = kamin.step_through(model, data, set=opt.pairs("--set", set), fit=fit, **reading)
+    for one in itertools.islice(steps, rows):
+        print(one, end="\n\n")
+
+
+@app.command()
+def fit(
+    data: opt.Data,
+    model: Annotated[
+        list[str],
+        Option(
+            "--model",
+            metavar="MODEL",
+            help=f"{opt.MODEL_HELP} delta+decay also frees decay. Repeat it to compare.",
+        ),
+    ],
+    out: opt.OutFolder,
+    method: Annotated[
+        str, Option("--method", metavar="mle|map", help="map has weak priors.")
+    ] = "map",
+    by: Annotated[
+        opt.Several, Option(metavar="COLUMN", help="A set of parameters for each level.")
+    ] = None,
+    starts: Annotated[int | None, Option(help="How many starting points.")] = None,
+    seed: Annotated[int, Option(help="Decides the starting points.")] = 0,
+    no_report: Annotated[bool, Option("--no-report", help="Leave out report.html.")] = False,
+    set: opt.Set = None,
+    free: opt.Free = None,
+    bound: opt.Bound = None,
+    prior: opt.Prior = None,
+    column: opt.Column = None,
+    where: opt.Where = None,
+    missing: opt.Missing = None,
+    options: opt.Options = None,
+    carry: opt.Carry = False,
+    decimal: opt.Decimal = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+) -> None:
+    """Estimate each subject's parameters, and compare models."""
+    reading = opt.reading(locals())
+    from kamin.data.output import check_folder
+    from kamin.report.saving import file_names
+
+    _cache_kernels()
+    check_folder(out, file_names(not no_report), list(map(Path, data)))
+    result = kamin.fit(
+        model,
+        data,
+        method=method,
+        set=opt.pairs("--set", set),
+        free=free,
+        bounds=opt.pairs("--bound", bound),
+        priors=opt.pairs("--prior", prior),
+        by=by,
+        starts=starts,
+        seed=seed,
+        **reading,
+    )
+    kamin.save(result, out, report=not no_report)
+    print(f"{result}\n\nWrote {out}: {', '.join(file_names(not no_report))}, run.json")

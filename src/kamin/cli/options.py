@@ -1,0 +1,85 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from kamin.errors import InputError
+
+
+def _option(flag: str, metavar: str, text: str, panel: str) -> Any:
+    return Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+def _reading(flag: str, metavar: str, text: str) -> Any:
+    return _option(flag, metavar, text, "Reading the table")
+
+
+def _parameter(flag: str, metavar: str, text: str) -> Any:
+    return _option(flag, metavar, text, "Parameters (MODEL:NAME limits one to a model)")
+
+
+Several = list[str] | None
+MODEL_HELP = "A built-in name (see `kamin models`) or file.py:Class."
+
+Data = Annotated[
+    list[str],
+    Argument(help="Files, folders, globs, or a pattern such as '{subject}/{session}.csv'."),
+]
+Model = Annotated[str, Option("--model", metavar="MODEL", help=MODEL_HELP)]
+OutFile = Annotated[
+    Path, Option("--out", metavar="FILE", help="A .csv, .tsv, .csv.gz or .parquet file.")
+]
+OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
+FromFit = Annotated[
+    Path | None, Option("--fit", metavar="DIR", help="Use a fit's estimates and reading options.")
+]
+
+Column = Annotated[
+    Several, _reading("--column", "ROLE=NAME", "A role's column, several, an expression, or none.")
+]
+Where = Annotated[Several, _reading("--where", "TEST", "Use only these rows: \"phase == 'main'\".")]
+Missing = Annotated[Several, _reading("--missing", "CODE", "What marks a missed response: -1.")]
+Options = Annotated[
+    str | None, _reading("--options", "LABELS", "What can be chosen: 1,2,3 or go=2,nogo=1.")
+]
+Carry = Annotated[bool, _reading("--carry", "", "Keep learning from one session to the next.")]
+Decimal = Annotated[str | None, _reading("--decimal", "MARK", "The decimal mark, if in doubt.")]
+Encoding = Annotated[str | None, _reading("--encoding", "NAME", "Of text that is not UTF-8.")]
+Sheet = Annotated[str | None, _reading("--sheet", "NAME", "A workbook's sheet, or all.")]
+
+Set = Annotated[Several, _parameter("--set", "NAME=VALUE", "Give a value, or tie: decay=alpha.")]
+SetMany = Annotated[
+    Several,
+    _parameter("--set", "NAME=VALUE", "0.3, a grid 0.1,0.3, or a draw: 'uniform(0.1, 0.7)'."),
+]
+Free = Annotated[Several, _parameter("--free", "NAME", "Estimate a fixed or tied parameter.")]
+Bound = Annotated[Several, _parameter("--bound", "NAME=LOW:HIGH", "Limit an estimate: beta=0:5.")]
+Prior = Annotated[Several, _parameter("--prior", "NAME=PRIOR", "As in 'beta=gamma(2, 3)'.")]
+
+
+def pairs(flag: str, given: Several) -> dict[str, str]:
+    """From ["a=1", "b=2"] to a dict."""
+    found: dict[str, str] = {}
+    for item in given or []:
+        # The name may follow a model with settings, which have equals signs of their own.
+        scope, bracket, rest = item.rpartition("):")
+        name, _, value = (part.strip() for part in rest.partition("="))
+        if not name or not value:
+            raise InputError(f"{flag} takes NAME=VALUE, not {item!r}.")
+        if found.setdefault(scope + bracket + name, value) != value:
+            raise InputError(f"{flag} gives {name} two values. Keep one.")
+    return found
+
+
+def reading(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The reading options that were given, as the library's keywords."""
+    tests = arguments["where"] or []
+    given = {
+        "columns": pairs("--column", arguments["column"]),
+        "where": tests[0] if len(tests) == 1 else " and ".join(f"({test})" for test in tests),
+    }
+    for name in ("missing", "options", "carry", "decimal", "encoding", "sheet"):
+        given[name] = arguments[name]
+    return {name: value for name, value in given.items() if value}

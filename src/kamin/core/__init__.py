@@ -1,0 +1,1 @@
+"""What a model or task is made of."""

@@ -1,0 +1,115 @@
+"""Response distributions: a model returns one, simulation draws from it and fitting scores it."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from kamin.core.numerics import is_zero, log_sum_exp, softplus
+
+
+class Distribution(ABC):
+    """Subclass this for a new kind of response. A joint response is a tuple of values."""
+
+    @abstractmethod
+    def log_prob(self, value: Any) -> Array:
+        """The log probability or density of one response. A choice arrives one-hot."""
+
+    @abstractmethod
+    def sample(self, key: Array) -> Any:
+        """Draw one response. A choice is returned as its index."""
+
+
+@dataclass(frozen=True)
+class Softmax(Distribution):
+    """Choose option k with probability `exp(logits[k]) / sum(exp(logits))`.
+
+    Attributes:
+        offered: true for each option that can be chosen; all of them by default.
+        lapse: the share of trials on which the choice is uniform among those on offer.
+    """
+
+    logits: Any
+    offered: Any = None
+    lapse: Any = 0.0
+
+    @property
+    def probabilities(self) -> Array:
+        offered = self._offered
+        return self._with_lapse(jax.nn.softmax(self._logits), offered / offered.sum())
+
+    def log_prob(self, value: Any) -> Array:
+        logits = self._logits
+        chosen = value if jnp.ndim(value) else 1.0 * (jnp.arange(len(logits)) == value)
+        if logits.shape != chosen.shape:
+            raise ValueError(
+                f"Softmax needs one logit for each of the {len(chosen)} options, but got an "
+                f"array of shape {logits.shape}"
+            )
+        if len(logits) == 2:
+            log_p = -softplus((logits[1] - logits[0]) * (chosen[0] - chosen[1]))
+        else:
+            log_p = (logits * chosen).sum() - log_sum_exp(logits)
+        if is_zero(self.lapse):
+            return log_p
+        return jnp.log(self._with_lapse(jnp.exp(log_p), 1 / self._offered.sum()))
+
+    def sample(self, key: Array) -> Array:
+        return draw_index(key, self.probabilities)
+
+    @property
+    def _offered(self) -> Any:
+        return np.ones(len(self.logits), bool) if self.offered is None else self.offered
+
+    @property
+    def _logits(self) -> Array:
+        logits, offered = jnp.asarray(self.logits, float), self.offered
+        if offered is None or (isinstance(offered, np.ndarray) and offered.all()):
+            return logits
+        # Finite, so that multiplying by the zeros of a one-hot choice makes no NaN.
+        return jnp.where(offered, logits, -1e30)
+
+    def _with_lapse(self, probability: Array, uniform: Any) -> Array:
+        return jnp.asarray((1 - self.lapse) * probability + self.lapse * uniform)
+
+
+@dataclass(frozen=True)
+class Categorical(Distribution):
+    """Choose option k with probability `probabilities[k]`."""
+
+    probabilities: Any
+
+    def log_prob(self, value: Any) -> Array:
+        p = jnp.asarray(self.probabilities)
+        return jnp.log(jnp.dot(p, value) if jnp.ndim(value) else p[value])
+
+    def sample(self, key: Array) -> Array:
+        return draw_index(key, jnp.asarray(self.probabilities))
+
+
+@dataclass(frozen=True)
+class Normal(Distribution):
+    """A number with Gaussian noise."""
+
+    mean: Any
+    sd: Any
+
+    def log_prob(self, value: Any) -> Array:
+        z = (value - self.mean) / self.sd
+        return jnp.asarray(-0.5 * z * z - jnp.log(self.sd) - 0.5 * math.log(2 * math.pi))
+
+    def sample(self, key: Array) -> Array:
+        return jnp.asarray(self.mean + self.sd * jax.random.normal(key))
+
+
+def draw_index(key: Array, probabilities: Array) -> Array:
+    """Draw an index from one uniform number, or -1 if the probabilities are not numbers."""
+    # A running sum over a triangle, because XLA's cumsum is slow on short axes.
+    cumulative = (np.tri(len(probabilities)) * probabilities).sum(axis=1)
+    index = (cumulative <= jax.random.uniform(key) * cumulative[-1]).sum()
+    return jnp.where(cumulative[-1] > 0, index, -1)

@@ -1,0 +1,57 @@
+"""The logarithms inside a softmax, which otherwise take a third of a fit's time."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD  # sqrt(1/2) as a float64
+
+
+def is_zero(value: object) -> bool:
+    """Whether a parameter is known to be 0 while compiling, so that its part can be left out.
+
+    That is so for one that is neither free nor set and has a default of 0.
+    """
+    return isinstance(value, int | float) and value == 0
+
+
+def _log(x: Array) -> Array:
+    """ln x for finite x >= 1, in operations that XLA vectorises; its own log is a scalar call."""
+    if x.dtype != "float64":
+        return jnp.log(x)
+    bits = lax.bitcast_convert_type(x, "int64")
+    exponent = (bits - _ROOT_HALF_BITS) >> 52
+    mantissa = lax.bitcast_convert_type(bits - (exponent << 52), "float64")
+    # ln m = 2 atanh(s) with |s| < 0.172, so ten terms reach the last digit.
+    s = (mantissa - 1) / (mantissa + 1)
+    series = jnp.polyval(jnp.array([2 / k for k in range(19, 0, -2)]), s * s, unroll=10)
+    return exponent * math.log(2) + s * series
+
+
+@jax.custom_jvp
+def softplus(x: Array) -> Array:
+    """ln(1 + exp(x))."""
+    return jnp.maximum(x, 0) + _log(1 + jnp.exp(-jnp.abs(x)))
+
+
+@softplus.defjvp
+def _softplus_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (x,), (change,) = primals, tangents
+    tail = jnp.exp(-jnp.abs(x))
+    return softplus(x), change * (jnp.where(x > 0, 1, tail) / (1 + tail))
+
+
+@jax.custom_jvp
+def log_sum_exp(x: Array) -> Array:
+    """ln(sum(exp(x))) of a vector."""
+    return x.max() + _log(jnp.exp(x - x.max()).sum())
+
+
+@log_sum_exp.defjvp
+def _log_sum_exp_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (x,), (change,) = primals, tangents
+    weights = jnp.exp(x - x.max())
+    return log_sum_exp(x), (weights * change).sum() * (1 / weights.sum())

@@ -1,0 +1,162 @@
+"""The map from a parameter's range to the whole real line, and priors on that line."""
+
+import ast
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kamin.core.parameters import Parameter
+from kamin.errors import InputError, unknown
+
+Floats = NDArray[np.float64]
+DEFAULT_SD = 1.5  # close to uniform for a rate; a factor of 19 either way for a positive number
+
+
+@dataclass(frozen=True)
+class Link:
+    """Logistic between two limits, exponential beyond one, and the identity otherwise."""
+
+    low: float
+    high: float
+
+    def value(self, x: Any) -> tuple[Floats, Floats]:
+        """The parameter at `x`, and its derivative."""
+        if math.isfinite(self.low) and math.isfinite(self.high):
+            share = 1 / (1 + np.exp(-x))
+            width = self.high - self.low
+            return self.low + width * share, width * share / (1 + np.exp(x))
+        if math.isfinite(self.low):
+            rise = np.exp(x)
+            return self.low + rise, rise
+        if math.isfinite(self.high):
+            fall = np.exp(-x)
+            return self.high - fall, fall
+        return x, np.ones_like(x)
+
+    def inverse(self, value: Any) -> Any:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if math.isfinite(self.low) and math.isfinite(self.high):
+                return np.log(value - self.low) - np.log(self.high - value)
+            if math.isfinite(self.low):
+                return np.log(value - self.low)
+            return -np.log(self.high - value) if math.isfinite(self.high) else value
+
+
+class Prior(Protocol):
+    """A normalised density over `x`, the parameter on the scale of its link."""
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats]:
+        """The log density and its derivative."""
+
+    def quantile(self, share: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class LinkNormal:
+    """A normal prior on the logit of a rate, the log of a positive number, or a real number."""
+
+    mean: float
+    sd: float
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats]:
+        z = (x - self.mean) / self.sd
+        return -0.5 * z * z - math.log(self.sd * math.sqrt(2 * math.pi)), -z / self.sd
+
+    def quantile(self, share: Floats) -> Floats:
+        inverse = np.vectorize(NormalDist(self.mean, self.sd).inv_cdf, otypes=[float])
+        return np.asarray(inverse(share))
+
+    def __str__(self) -> str:
+        return f"link_normal({self.mean:.6g}, {self.sd:.6g})"
+
+
+class NaturalPrior:
+    """A SciPy distribution of the parameter itself, cut to its range and carried over to `x`."""
+
+    def __init__(self, distribution: Any, link: Link, text: str) -> None:
+        self.distribution, self.link, self.text = distribution, link, text
+        self.below = distribution.cdf(link.low)
+        self.mass = distribution.cdf(link.high) - self.below
+        if not self.mass > 1e-9:
+            raise InputError(
+                f"The prior {text} has no mass from {link.low:g} to {link.high:g}. Check its "
+                "numbers."
+            )
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats]:
+        step = 1e-5 * (1 + np.abs(x))
+        value, slope = self.link.value(np.stack([x, x - step, x + step]))
+        at, before, after = self.distribution.logpdf(value) + np.log(slope / self.mass)
+        return at, (after - before) / (2 * step)
+
+    def quantile(self, share: Floats) -> Floats:
+        return np.asarray(self.link.inverse(self.distribution.ppf(self.below + self.mass * share)))
+
+    def __str__(self) -> str:
+        return self.text
+
+
+_FAMILIES = {
+    "normal": lambda stats, mean, sd: stats.norm(mean, sd),
+    "lognormal": lambda stats, mean, sd: stats.lognorm(sd, scale=math.exp(mean)),
+    "uniform": lambda stats, low, high: stats.uniform(low, high - low),
+    "beta": lambda stats, a, b: stats.beta(a, b),
+    "gamma": lambda stats, shape, scale: stats.gamma(shape, scale=scale),
+    "cauchy": lambda stats, centre, scale: stats.cauchy(centre, scale),
+}
+
+
+def make_prior(given: Any, low: float, high: float) -> tuple[Link, Prior]:
+    """Read a prior given as text or as a frozen SciPy distribution, within `low` to `high`."""
+    text = given
+    if isinstance(given, str):
+        family, _, arguments = given.strip().lower().partition("(")
+        family = family.strip()
+        if family not in _FAMILIES and family != "link_normal":
+            raise unknown("distribution", family, [*_FAMILIES, "link_normal"])
+        try:
+            first, second = map(float, ast.literal_eval(f"({arguments}"))
+        except (SyntaxError, TypeError, ValueError):
+            raise InputError(f"{given!r} needs two numbers, as in {family}(1, 2).") from None
+        if family == "link_normal":
+            if not second > 0:
+                raise InputError(f"The SD in {given!r} must be above 0.")
+            return Link(low, high), LinkNormal(first, second)
+        from scipy import stats  # slow to import, and the default priors do without it
+
+        given = _FAMILIES[family](stats, first, second)  # type: ignore[no-untyped-call]
+    elif hasattr(given, "logpdf"):
+        text = f"scipy.stats.{given.dist.name}{given.args} {given.kwds or ''}".strip()
+    else:
+        raise InputError(f"{given!r} is no prior. Give text such as 'beta(2, 2)'.")
+    first, last = given.support()
+    link = Link(max(low, first), min(high, last))
+    return link, NaturalPrior(given, link, text)
+
+
+def prior_of(
+    parameter: Parameter,
+    size: float = 1.0,
+    bounds: tuple[float, float] | None = None,
+    given: Any = None,
+) -> tuple[Link, Prior]:
+    """The link and prior of a parameter whose default is stated in units of `size`.
+
+    A prior that was given or declared is taken as it stands.
+    """
+    low, high = bounds or (parameter.low, parameter.high)
+    given = parameter.prior if given is None else given
+    if given is not None:
+        return make_prior(given, low, high)
+    link, typical = Link(low, high), parameter.default * size
+    if math.isinf(low) and math.isinf(high):
+        return link, LinkNormal(typical, DEFAULT_SD * max(size, abs(typical)))
+    if math.isfinite(low) and math.isfinite(high):
+        return link, LinkNormal(0.0, DEFAULT_SD)
+    centre = link.inverse(np.float64(typical))
+    # A default of 0, which switches a part off, has no logarithm.
+    return link, LinkNormal(float(centre) if np.isfinite(centre) else math.log(size), DEFAULT_SD)

@@ -1,0 +1,106 @@
+"""The frozen pytree that models and tasks are built on."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import jax
+import numpy as np
+
+from kamin.errors import InputError, unknown
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class Record:
+    """Annotated class attributes are fields, and an instance holds the ones that were given.
+
+    Floats, lists and arrays are data. Whole numbers, text and flags are settings: code may
+    branch on them and size arrays by them, and a new value causes a new compilation.
+    """
+
+    fields: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        names = dict.fromkeys(cls.fields)
+        for base in cls.__mro__[-3::-1]:
+            annotations = inspect.get_annotations(base)
+            names |= {
+                name: None for name in annotations if "ClassVar" not in str(annotations[name])
+            }
+        names.pop("columns", None)
+        cls.fields = {name: getattr(cls, name, None) for name in names}
+        jax.tree_util.register_pytree_node(cls, cls._flatten, cls._unflatten)
+
+    def __init__(self, **given: Any) -> None:
+        for name, value in given.items():
+            if name not in self.fields:
+                raise unknown(f"{type(self).__name__} setting", name, self.fields)
+            vars(self)[name] = self._accept(name, value)
+        self.check()
+
+    def check(self) -> None:
+        """Raise `InputError` if the fields make no sense together."""
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other values."""
+        return type(self)(**(vars(self) | changes))
+
+    def traced(self, values: Mapping[str, Any]) -> Self:
+        """A copy whose new values are not checked, so that they may be JAX tracers."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **values)
+        return copy
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(
+            f"self.{name} cannot be assigned. Keep whatever changes from trial to trial in the "
+            "state that you return"
+        )
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({given})"
+
+    def _accept(self, name: str, value: Any) -> Any:
+        """The value as the type of the field's default, where that is a plain one."""
+        default = self.fields[name]
+        try:
+            if isinstance(value, list | tuple | np.ndarray):
+                array = np.asarray(value)
+                if array.dtype.kind == "U" and isinstance(default, tuple | None):
+                    return tuple(array.tolist())
+                if not isinstance(default, int | str) and np.isfinite(array.astype(float)).all():
+                    return array
+            elif isinstance(default, bool | str):
+                if isinstance(value, type(default)):
+                    return value
+            elif isinstance(default, int):
+                if value == int(value):
+                    return int(value)
+            elif isinstance(default, float | tuple):
+                if np.isfinite(float(value)):
+                    return float(value)
+            else:
+                return value
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise InputError(
+            f"{type(self).__name__}: {name} cannot be {value!r}. Give a value like {default!r}."
+        )
+
+    def _flatten(self) -> tuple[list[Any], tuple[Any, ...]]:
+        data, settings = {}, {}
+        for name in self.fields:
+            value = getattr(self, name)
+            if isinstance(value, list | tuple) and np.asarray(value).dtype.kind != "U":
+                value = np.asarray(value)
+            if isinstance(value, int | str | tuple | None) or callable(value):
+                settings[name] = value
+            else:
+                data[name] = value
+        return list(data.values()), (tuple(data), tuple(settings.items()))
+
+    @classmethod
+    def _unflatten(cls, structure: tuple[Any, ...], data: Any) -> Self:
+        names, settings = structure
+        return object.__new__(cls).traced(dict(settings) | dict(zip(names, data, strict=True)))

@@ -1,0 +1,43 @@
+"""Learning rules, each written once, as pure functions of one subject on one row."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from kamin.core.numerics import is_zero
+
+
+def predict(weights: Array, features: Any) -> Array:
+    """v = w . u. With a one-hot `u` this picks an option's value, or a stimulus's row of values."""
+    features = jnp.expand_dims(features, range(jnp.ndim(features), weights.ndim))
+    # A product and a sum fuse with their neighbours; a matrix product does not.
+    return jnp.sum(weights * features, axis=0)
+
+
+def delta(weights: Array, features: Any, error: Any, rate: Any) -> Array:
+    """w <- w + rate * error * u: the rule of Rescorla and Wagner (1972)."""
+    return jnp.asarray(weights + rate * error * features)
+
+
+def signed_rate(error: Array, positive: Any, negative: Any) -> Array:
+    """One learning rate after good news and another after bad."""
+    return jnp.asarray(jnp.where(error >= 0, positive, negative))
+
+
+def forget(values: Array, which: Any, rate: Any, target: Any = 0.0) -> Array:
+    """The values marked by `which` decay toward `target`."""
+    return values if is_zero(rate) else delta(values, which, target - values, rate)
+
+
+def policy_gradient(choice: Array, probabilities: Array) -> Array:
+    """[a = b] - P(b): the direction in which a softmax's logits make the choice more likely."""
+    return choice - probabilities
+
+
+def utility(outcome: Array, curvature: Any, loss_aversion: Any = 1.0) -> Array:
+    """r ** curvature for a gain, and -loss_aversion * |r| ** curvature for a loss."""
+    if not is_zero(curvature - 1):
+        # The derivative of 0 ** curvature is not a number, so no 0 may reach the power.
+        outcome = jnp.sign(outcome) * jnp.where(outcome == 0, 1, jnp.abs(outcome)) ** curvature
+    return jnp.where(outcome < 0, loss_aversion * outcome, outcome)

@@ -1,0 +1,1 @@
+"""Files to tables to arrays, and tables back to files."""

@@ -1,0 +1,111 @@
+"""What one cell means: a miss, a number, a label or a date, however it was typed."""
+
+import datetime
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from kamin.data.files import natural_order
+
+MISSES = frozenset({"", "na", "nan", "none", "null", "n/a", "#n/a", "<na>"})
+TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.I)
+_GROUPED = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}([. ']\d{3})+(,\d+)?"),
+}
+_DATE = re.compile(
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][a-z]{3,9}[- ,]+\d{2,4}|[a-z]{3,9} \d+,"
+)
+
+
+def as_text(cell: object) -> str:
+    """A cell of any type as it would be typed."""
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell.strip())
+    if cell is None or cell is pd.NA or cell is pd.NaT or cell != cell:
+        return ""
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime):
+        return cell.isoformat(" ").removesuffix(" 00:00:00")
+    return str(cell)
+
+
+def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """A code for each row, and the text of each code in order of first appearance."""
+    if column.dtype == object:
+        column = column.map(as_text)
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return merged(codes, [as_text(value) for value in values.tolist()])
+
+
+def merged(codes: np.ndarray, texts: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """Give one code to equal texts."""
+    place = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+    if len(place) < len(texts):
+        codes = np.array([place[text] for text in texts])[codes]
+    return codes, list(place)
+
+
+def is_miss(text: str) -> bool:
+    return text.casefold() in MISSES
+
+
+def number(text: str, decimal: str = ".") -> float | None:
+    """The number in a cell: NaN for a miss, and None if it holds something else."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    if text in MISSES or text in TRUTHS:
+        return TRUTHS.get(text, math.nan)
+    text = re.sub(r"\s*[$€£¥]\s*", "", text.replace("\N{MINUS SIGN}", "-"))
+    if _GROUPED[decimal].fullmatch(text):
+        text = re.sub(r"[, ']" if decimal == "." else r"[. ']", "", text)
+    elif decimal == "," and "." in text:
+        return None
+    text = text.replace(decimal, ".")
+    return float(text) if _PLAIN.fullmatch(text) and math.isfinite(float(text)) else None
+
+
+def label_key(text: str) -> str:
+    """The same for every spelling of one label: 1 and 1.0, left and Left."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("\N{MINUS SIGN}", "-")
+    if _PLAIN.fullmatch(plain := re.sub(r",(?=0{1,2}$|\d+e)", ".", text)):
+        return as_text(float(plain)) if abs(float(plain)) < 1e15 else text
+    return text.removesuffix(".") or text
+
+
+def sorted_labels(labels: Sequence[str]) -> list[str]:
+    """Numbers by size, and words by the alphabet."""
+    if all(_PLAIN.fullmatch(label) for label in labels):
+        return sorted(labels, key=float)
+    return sorted(labels, key=lambda label: natural_order(label.casefold()))
+
+
+def is_numeral(text: str) -> bool:
+    return bool(_PLAIN.fullmatch(text))
+
+
+def date_ranks(texts: Sequence[str]) -> list[np.ndarray]:
+    """The order of some dates: none if they are not dates, and two if day and month are unclear."""
+    if not all(_DATE.match(text.casefold()) for text in texts):
+        return []
+    numeric = [re.match(r"(\d\d?)[-/.](\d\d?)[-/.]", text) for text in texts]
+    orders: list[np.ndarray] = []
+    for day_first in (True, False):
+        if any(match and int(match[1 + day_first]) > 12 for match in numeric):
+            continue
+        dates = pd.to_datetime(
+            [re.sub(r"_(\d\d)h(\d\d)\.", r" \1:\2:", text) for text in texts],  # PsychoPy's stamps
+            format="mixed",
+            dayfirst=day_first and any(numeric),
+            errors="coerce",
+            utc=True,
+        )
+        ranks = pd.factorize(dates, sort=True)[0]
+        if not dates.isna().any() and not any((ranks == order).all() for order in orders):
+            orders.append(ranks)
+    return orders

@@ -1,0 +1,226 @@
+"""A trial table, read for one model's columns and ready for the engine."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kamin.core.columns import Choice, Column, Label, Offered
+from kamin.core.model import Model
+from kamin.data import cells
+from kamin.data.checks import Draft, check_reading
+from kamin.data.encoding import Encoded, encode, first_choice
+from kamin.data.offers import encode_offer
+from kamin.data.reading import Reading
+from kamin.data.roles import Roles, combined, expected_names, find_roles, first_rows, varies_within
+from kamin.data.sources import read_table
+from kamin.data.table import Table
+from kamin.data.timeline import Timeline, find_timeline
+from kamin.errors import InputError, counted, unknown
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Trials in order of play. Every array has one entry for each trial, unless it says otherwise.
+
+    A *sequence* is a run of trials from one fresh start. A *cell* is a subject, or a subject's
+    level of `by`: it has one set of parameters. A *unit* is the cells that must be fitted
+    together because they share a sequence, and a cell's *slot* is its place in its unit.
+    """
+
+    table: Table  # every input row
+    rows: np.ndarray  # each trial's row in `table`
+    columns: tuple[Column, ...]
+    values: dict[str, np.ndarray]  # a missing label is -1 and a missing number is 0
+    missing: dict[str, np.ndarray]
+    scored: np.ndarray
+    learns: np.ndarray
+    missed: np.ndarray
+    sequence: np.ndarray
+    cell: np.ndarray
+    cells: pd.DataFrame  # the subject and levels of each cell
+    unit: np.ndarray  # of each cell
+    slot: np.ndarray  # of each cell
+    roles: dict[str, list[str]]
+    sessions: int
+    notes: list[str]
+
+    @property
+    def scored_per_cell(self) -> np.ndarray:
+        return np.bincount(self.cell[self.scored], minlength=len(self.cells))
+
+    def digest(self) -> str:
+        """A hash of the trials as they were read."""
+        digest = hashlib.sha256(self.cells.to_csv(lineterminator="\n").encode())
+        for array in (*self.values.values(), self.scored, self.learns, self.sequence, self.cell):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def description(self) -> dict[str, Any]:
+        """How the table was read, for the summary and the record of a run."""
+        return {
+            "source": self.table.name,
+            "rows": len(self.table),
+            "subjects": int(self.cells["subject"].nunique()),
+            "sessions": self.sessions,
+            "scored": int(self.scored.sum()),
+            "missed": int(self.missed.sum()),
+            "not_scored": int((~self.scored & ~self.missed).sum()),
+            "not_teaching": int((~self.learns & ~self.missed).sum()),
+            "roles": self.roles,
+            "labels": {
+                column.name: list(column.labels)
+                for column in self.columns
+                if isinstance(column.kind, Label) and not column.absent
+            },
+            "notes": self.notes,
+        }
+
+
+def open_table(data: Any, models: Sequence[Model], reading: Reading) -> Table:
+    for option in reading:
+        if option not in Reading.__annotations__:
+            raise unknown("option", option, Reading.__annotations__)
+    kinds = {name: kind for model in models for name, kind in model.kinds.items()}
+    return read_table(data, expected_names(kinds, reading), reading)
+
+
+def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str] = ()) -> Dataset:
+    """Find the roles, order the trials and encode them, or stop if the table is ambiguous."""
+    roles = find_roles(table, model.kinds, reading, type(model).__name__)
+    _drop_other_rows(roles, model)
+    timeline = find_timeline(roles, reading.get("carry", False))
+    encoded = encode(roles, model.kinds, reading)
+    for name, kind in model.kinds.items():
+        if isinstance(kind, Offered):
+            encode_offer(encoded, roles, name, str(first_choice(model.kinds)), timeline.session)
+    levels = _levels(roles, timeline, by)
+    check_reading(Draft(roles, timeline, encoded, list(levels)))
+    missing = {name: encoded.missing(name) for name in encoded.values}
+    scored, learns, missed = _flags(roles, encoded, missing)
+
+    order = timeline.order
+    restarts = timeline.subject if reading.get("carry") else timeline.session
+    sequence = np.cumsum(np.diff(restarts[order], prepend=restarts[order[0]]) != 0)
+    cell = combined(
+        [key[order] for key in (timeline.subject, *(c for c, _ in levels.values()))], len(order)
+    )
+    first = first_rows(cell)
+    labels = {"subject": _joined_text(roles.table, roles["subject"], order[first])}
+    labels |= {
+        name: np.array(texts)[codes[order[first]]] for name, (codes, texts) in levels.items()
+    }
+    shared = varies_within(cell, sequence)
+    unit = timeline.subject[order[first]] if shared else np.arange(len(first))
+    return Dataset(
+        table=table,
+        rows=roles.table.frame.index.to_numpy()[order],
+        columns=tuple(encoded.columns.values()),
+        values={name: np.nan_to_num(values[order]) for name, values in encoded.values.items()},
+        missing={name: gaps[order] for name, gaps in missing.items() if gaps.any()},
+        scored=scored[order],
+        learns=learns[order],
+        missed=missed[order],
+        sequence=sequence,
+        cell=cell,
+        cells=pd.DataFrame(labels),
+        unit=unit,
+        slot=np.arange(len(unit)) - first_rows(unit)[unit],
+        roles={role: columns for role, columns in roles.columns.items() if columns},
+        sessions=int(timeline.session.max()) + 1,
+        notes=list(dict.fromkeys(table.notes)),
+    )
+
+
+def _drop_other_rows(roles: Roles, model: Model) -> None:
+    """Leave out instructions and the like: rows with no response and no place in the order."""
+    table = roles.table
+    responses = [column for names in model.responses for name in names for column in roles[name]]
+    other = np.all([table.blank(column) for column in responses], axis=0)
+    if other.any():
+        for file in np.flatnonzero(np.bincount(table.file, ~other) == 0):
+            if len(table.files) > 1 and (table.file == file).any():
+                table.notes.append(
+                    f"{table.files[int(file)]} has nothing in column {responses[0]!r}."
+                )
+        given = [c for n, k in model.kinds.items() if not k.response for c in roles[n]]
+        places = [table.blank(c) for role in ("subject", "session", "trial") for c in roles[role]]
+        unplaced = np.any(places, axis=0) if places else False
+        if not first_choice(model.kinds):  # a row that lacks only its rating still teaches
+            unplaced = np.all([table.blank(column) for column in given], axis=0)
+        other &= unplaced
+    if other.all():
+        raise InputError(f"{table.name}, column {responses[0]!r}: every cell is blank.")
+    if other.any():
+        table.notes.append(f"Left out {counted(int(other.sum()), 'row')} with no trial.")
+        roles.table = table.take(~other)
+
+
+def _flags(
+    roles: Roles, encoded: Encoded, missing: dict[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which rows are scored, which teach, and which are misses."""
+    kinds = {name: encoded.columns[name].kind for name in encoded.columns if name in missing}
+    missed = np.zeros(len(roles.table), bool)
+    for name, kind in kinds.items():
+        if isinstance(kind, Choice):
+            missed |= missing[name]
+    scored, learns = ~missed & ~_flag(roles, "forced"), ~missed & ~_flag(roles, "probe")
+    last_response = max(i for i, kind in enumerate(kinds.values()) if kind.response)
+    for i, (name, kind) in enumerate(kinds.items()):
+        if kind.response:
+            scored &= ~missing[name]
+        elif i > last_response:
+            learns &= ~missing[name]
+        elif roles[name]:
+            needed = ~missed if isinstance(kind, Label) else learns
+            roles.table.refuse(
+                missing[name] & needed,
+                roles[name][0],
+                f"the {name} is missing. Fill it in, or leave such rows out with --where.",
+            )
+    return scored, learns, missed
+
+
+def _flag(roles: Roles, role: str) -> np.ndarray:
+    flag = np.zeros(len(roles.table), bool)
+    for column in roles[role]:
+        values, bad = roles.table.try_numbers(column)
+        roles.table.refuse(
+            bad | ~np.isin(np.nan_to_num(values), (0, 1)),
+            column,
+            f"{{cell}} is neither true nor false. Say which rows are meant, as in --column "
+            f"\"{role}={column} == 'a'\", or use --column {role}=none.",
+        )
+        flag |= values == 1
+    return flag
+
+
+def _joined_text(table: Table, columns: list[str], rows: np.ndarray) -> list[str]:
+    """The cells of some rows, joined across columns; "1" where there is no such column."""
+    parts = [np.array(texts, object)[codes[rows]] for codes, texts in map(table.texts, columns)]
+    return ["_".join(row) for row in zip(*parts, strict=True)] if parts else ["1"] * len(rows)
+
+
+def _levels(
+    roles: Roles, timeline: Timeline, by: Sequence[str]
+) -> dict[str, tuple[np.ndarray, list[str]]]:
+    """The codes and labels of each column of `by`, where `session` means the sessions as read."""
+    table, levels = roles.table, {}
+    for name in by:
+        if name.lower() == "session":
+            columns = list(roles["session"])
+            named = combined([timeline.subject, *(table.labels(c)[0] for c in columns)], len(table))
+            if named.max() < timeline.session.max() and "file" in table.from_path:
+                columns.append(table.from_path["file"])
+            texts = _joined_text(
+                table, columns or [table.require(name)], first_rows(timeline.session)
+            )
+            levels["session"] = cells.merged(timeline.session, texts)
+        elif name.lower() != "subject":
+            column = table.require(name)
+            levels[column] = table.labels(column)
+    return levels

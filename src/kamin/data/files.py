@@ -1,0 +1,91 @@
+"""Finding the files that a path, folder, glob or pattern names."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kamin.errors import InputError, listing
+
+TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+_FIELD = re.compile(r"\{([A-Za-z]\w*)\}")
+
+
+@dataclass(frozen=True)
+class File:
+    """A file, and what its path says, such as `{"subject": "m12"}`."""
+
+    path: Path
+    fields: dict[str, str] = field(default_factory=dict)
+
+
+def suffix(path: Path) -> str:
+    """The ending that tells the format: `.csv` for `a.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def natural_order(text: str) -> list[int | str]:
+    """A sort key that puts day2 before day10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d{1,99})", text))]
+
+
+def shared_folder(names: Sequence[str]) -> str:
+    """The start that all the paths have in common, up to a separator."""
+    return re.sub(r"[^/\\:]*$", "", os.path.commonprefix(names))  # noqa: RUF071
+
+
+def find_files(sources: Iterable[str | os.PathLike[str]]) -> tuple[list[File], list[Path]]:
+    """The tables to read, each once, and the other files that were passed over."""
+    found: dict[Path, File] = {}
+    skipped: list[Path] = []
+    for source in sources:
+        path = Path(source).expanduser()
+        if path.exists() and not path.is_dir():
+            tables = [File(path)]
+        else:
+            matches = sorted(_matches(path), key=lambda file: natural_order(str(file.path)))
+            tables = [file for file in matches if _is_table(file.path)]
+            skipped += [file.path for file in matches if not _is_table(file.path)]
+            if not tables:
+                problem = "holds no table" if matches or path.exists() else "was not found"
+                raise InputError(
+                    f"{source} {problem}. Give a file, or a folder or pattern of files that end "
+                    f"in {listing(TEXT + WORKBOOKS + PARQUET)}."
+                )
+        for file in tables:
+            found.setdefault(file.path.resolve(), file)
+    return list(found.values()), skipped
+
+
+def _is_table(path: Path) -> bool:
+    is_lock = path.name.startswith("~$")
+    is_note = path.name.lower().startswith(("readme", "licen"))
+    is_result = (path.parent / "run.json").exists() and (path.parent / "subjects.csv").exists()
+    return suffix(path) in TEXT + WORKBOOKS + PARQUET and not (is_lock or is_note or is_result)
+
+
+def _matches(path: Path) -> list[File]:
+    text = f"{glob.escape(path.as_posix())}/**" if path.is_dir() else path.as_posix()
+    fields = [] if path.is_dir() else _FIELD.findall(text)
+    wildcards = _FIELD.sub("*", text) if fields else text
+    paths = [Path(name) for name in glob.glob(wildcards, recursive=True)]  # noqa: PTH207
+    if not fields:
+        return [File(path) for path in paths if path.is_file()]
+    pattern = re.compile(_as_regex(text))
+    matches = [(path, pattern.fullmatch(path.as_posix())) for path in paths if path.is_file()]
+    return [File(path, match.groupdict()) for path, match in matches if match]
+
+
+def _as_regex(pattern: str) -> str:
+    regex, wildcards = "", {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+    for part in re.split(r"(\{[A-Za-z]\w*\}|\*\*/|\*|\?)", pattern):
+        if _FIELD.fullmatch(part):
+            name = part[1:-1]
+            regex += f"(?P={name})" if f"(?P<{name}>" in regex else f"(?P<{name}>[^/]+?)"
+        else:
+            regex += wildcards.get(part, re.escape(part))
+    return regex

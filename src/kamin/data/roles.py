@@ -1,0 +1,171 @@
+"""Which column plays which role: as the user says, or by its usual name."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from kamin.core.columns import Kind, Label, Numbers, Offered
+from kamin.data.expressions import evaluate
+from kamin.data.reading import Reading, as_list
+from kamin.data.sheets import name_key
+from kamin.data.table import Table
+from kamin.errors import InputError, counted, listing, unknown
+
+STRUCTURE = ("subject", "session", "trial", "forced", "probe")
+USUAL_NAMES = {
+    "subject": (
+        "subjID subj sub subject_id sub_id participant participant_id ppt pid id user user_id "
+        "animal animal_id mouse mouse_id rat rat_id monkey"
+    ),
+    "session": "session_id sess ses",
+    "trial": "trial_num trial_number trial_no trial_nr trial_index n_trial trials.thisN",
+    "choice": "choices action response resp chosen key_resp.keys",
+    "outcome": "outcomes reward rewards rewarded feedback",
+    "stimulus": "stim pair cue context",
+    "rt": "response_time reaction_time key_resp.rt",
+}
+
+
+def usual_keys(role: str) -> set[str]:
+    return {name_key(name) for name in (role, *USUAL_NAMES.get(role, "").split())}
+
+
+def is_optional(role: str, kind: Kind | None) -> bool:
+    return (
+        kind is None
+        or isinstance(kind, Offered)
+        or (role == "stimulus" and isinstance(kind, Label))
+    )
+
+
+@dataclass
+class Roles:
+    """The rows in use, and the columns of each role. An expression becomes a column."""
+
+    table: Table
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    stated: dict[str, str] = field(default_factory=dict)  # what the user said of each role
+    mentioned: set[str] = field(default_factory=set)  # columns that an option names
+
+    def __getitem__(self, role: str) -> list[str]:
+        return self.columns.get(role, [])
+
+    @property
+    def unused(self) -> list[str]:
+        used = {column for columns in self.columns.values() for column in columns}
+        return [column for column in self.table.frame if column not in used]
+
+
+def expected_names(kinds: Mapping[str, Kind], reading: Reading) -> set[str]:
+    """The names that mark a row as the header."""
+    names = {key for role in (*STRUCTURE, *kinds) for key in usual_keys(role)}
+    for given in reading.get("columns", {}).values():
+        for text in as_list(given):
+            names |= {name_key(word) for word in (text, *re.findall(r"[\w.]+", text))}
+    return names
+
+
+def find_roles(table: Table, kinds: Mapping[str, Kind], reading: Reading, model: str) -> Roles:
+    """Select the rows, and then map every role that the model reads."""
+    roles = Roles(table)
+    if where := reading.get("where"):
+        _select(roles, where)
+    wanted = (*STRUCTURE, *kinds)
+    for role, given in reading.get("columns", {}).items():
+        text = ",".join(as_list(given)) if not isinstance(given, str) else given.strip()
+        role = role.strip() if role.strip() in wanted else role.strip().lower()
+        roles.stated[role] = text = text or "none"
+        if text.lower() != "none":
+            if role not in wanted:
+                raise unknown(f"role that {model} reads named", role, wanted)
+            roles.columns[role] = _stated_columns(roles, role, text)
+    for role in wanted:
+        if role not in roles.stated and role in table.from_path:
+            roles.columns[role] = [table.from_path[role]]
+    for role in wanted:
+        if role not in roles.stated and role not in roles.columns:
+            roles.columns[role] = _by_name(roles, role, others=set(wanted) - {role})
+            if isinstance(kinds.get(role), Numbers):
+                roles.columns[role] = [c for c in table.frame if c.lower().startswith(f"{role}_")]
+        if not roles[role] and not is_optional(role, kinds.get(role)):
+            raise InputError(
+                f"{table.name} has no column for the {role}. Name it with --column {role}=NAME. "
+                f"The columns are: {listing(table.frame, 40)}."
+            )
+    return roles
+
+
+def _select(roles: Roles, where: str) -> None:
+    keep, columns = evaluate(roles.table, where)
+    if not keep.dropna().isin([True, False]).all():
+        raise InputError(f"--where {where!r} must be true or false on each row, as in 'rt > 0.2'.")
+    keep = keep.isin([True]).to_numpy(bool)
+    if not keep.any():
+        held = "; ".join(f"{c} holds {listing(roles.table.texts(c)[1], 6)}" for c in columns)
+        raise InputError(f"--where {where!r} leaves no rows of {roles.table.name}: {held}.")
+    if not keep.all():
+        roles.table.notes.append(f"Left out {counted(int((~keep).sum()), 'row')} by --where.")
+    roles.table = roles.table.take(keep)
+    roles.mentioned.update(columns)
+
+
+def _stated_columns(roles: Roles, role: str, text: str) -> list[str]:
+    table = roles.table
+    if role == "offered" and text.lower() in ("session", "stimulus"):
+        return []
+    names = [text] if table.find(text) else as_list(text)
+    if role == "offered":
+        names = [name.rpartition(":")[2] if not table.find(name) else name for name in names]
+    names = [table.from_path.get(name, name) if not table.find(name) else name for name in names]
+    if all(table.find(name) or re.fullmatch(r"[\w. ]+", name) for name in names):
+        return [table.require(name) for name in names]
+    values, columns = evaluate(table, text)
+    if values.dtype == bool:
+        values = values.astype(int)
+    roles.table = replace(table, frame=table.frame.assign(**{text: values}))
+    roles.mentioned.update(columns)
+    return [text]
+
+
+def _by_name(roles: Roles, role: str, others: Collection[str]) -> list[str]:
+    table, free = roles.table, roles.unused
+    found = [c for c in table.matching(usual_keys(role) - set(others)) if c in free]
+    exact = [column for column in table.matching({role}) if column in free]
+    if role == "trial" and exact:
+        found = exact
+    found.sort(key=lambda column: column not in exact)
+    if len(found) > 1 and not _alike(table, found, as_groups=role in STRUCTURE):
+        options = " or ".join(f'--column "{role}={column}"' for column in found)
+        raise InputError(
+            f"{table.name}: {len(found)} columns could be the {role}. Choose with {options}."
+        )
+    return found[:1]
+
+
+def _alike(table: Table, columns: list[str], as_groups: bool) -> bool:
+    """Whether it makes no difference which of the columns is taken."""
+    (codes, texts), *rest = map(table.texts, columns)
+    return all(np.array_equal(codes, c) and (as_groups or texts == t) for c, t in rest)
+
+
+def combined(keys: list[np.ndarray], rows: int) -> np.ndarray:
+    """One code for each combination of codes, in order of first appearance."""
+    codes = np.zeros(rows, np.int64)
+    for key in keys:
+        key = pd.factorize(key)[0] if key.dtype.kind == "f" else key
+        codes = pd.factorize(codes * (int(key.max()) + 2) + key)[0]
+    return codes
+
+
+def first_rows(codes: np.ndarray) -> np.ndarray:
+    """The first row of each code from 0 up."""
+    first = np.zeros(codes.max() + 1, np.int64)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return first
+
+
+def varies_within(codes: np.ndarray, groups: np.ndarray) -> bool:
+    return bool((codes != codes[first_rows(groups)][groups]).any())

@@ -1,0 +1,156 @@
+"""Whatever a user passes as data (frames, files, folders, patterns) as one table."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kamin.data.cells import as_text
+from kamin.data.files import File, find_files, shared_folder
+from kamin.data.reading import MOST_ROWS, Reading
+from kamin.data.sheets import Sheet, name_key, read_sheets
+from kamin.data.table import Table
+from kamin.errors import InputError, counted, listing
+
+_TEXT = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype("pyarrow"))
+_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?|```", re.I)
+
+
+def read_table(data: Any, expected: Collection[str], reading: Reading) -> Table:
+    """Read a pandas or Polars frame, or one or more paths. `expected` helps to find a header."""
+    if reading.get("decimal", ".") not in (".", ","):
+        raise InputError("--decimal is either . or ,")
+    if isinstance(data, str | os.PathLike):
+        data = [data]
+    if isinstance(data, list | tuple) and all(isinstance(d, str | os.PathLike) for d in data):
+        table = _from_files(data, expected, reading)
+    else:
+        table = _from_frame(data, reading)
+    if not len(table):
+        raise InputError(f"{table.name} has a header but no rows. Export it again.")
+    return table
+
+
+def _from_frame(data: Any, reading: Reading) -> Table:
+    if isinstance(data, pd.DataFrame):
+        named = [name for name in data.index.names if name and name not in data.columns]
+        frame = (data.reset_index(named) if named else data).reset_index(drop=True)
+    elif hasattr(data, "__arrow_c_stream__"):
+        frame = (data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)).to_pandas()
+    else:
+        raise InputError(f"The data must be a DataFrame or a path, not a {type(data).__name__}.")
+    _limit(len(frame))
+    frame.columns = _unique(list(map(str, frame.columns)))
+    rows = np.arange(len(frame), dtype=np.int32)
+    return Table(frame, ["the table"], np.zeros_like(rows), rows + 1, reading.get("decimal"))
+
+
+def _limit(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise InputError(
+            f"The data are past the limit of {MOST_ROWS:,} rows. Split them by subject."
+        )
+
+
+def _from_files(paths: Sequence[Any], expected: Collection[str], reading: Reading) -> Table:
+    files, skipped = find_files(paths)
+    if not files:
+        raise InputError("No data were given. Name a file or a folder.")
+    sheets: list[tuple[File, Sheet]] = []
+    rows = 0
+    for file in files:
+        for sheet in read_sheets(file.path, expected, reading):
+            sheets.append((file, sheet))
+            _limit(rows := rows + len(sheet.lines))
+    frame = _stacked([sheet for _, sheet in sheets])
+    names = [sheet.name for _, sheet in sheets]
+    origin = np.repeat(np.arange(len(sheets), dtype=np.int32), [len(s.lines) for _, s in sheets])
+
+    fields = {name: [f.fields.get(name, "") for f, _ in sheets] for f in files for name in f.fields}
+    if len(sheets) > 1:
+        fields.setdefault("file", _short_names(names))
+    taken = {name_key(column) for column in frame}
+    from_path = {name: f"path_{name}" if name_key(name) in taken else name for name in fields}
+    for name, values in fields.items():
+        frame[from_path[name]] = pd.Categorical(values).take(origin)
+
+    table = Table(
+        frame,
+        names,
+        origin,
+        np.concatenate([sheet.lines for _, sheet in sheets]).astype(np.int32),
+        reading.get("decimal"),
+        semicolons=any(sheet.separator == ";" for _, sheet in sheets),
+        from_path=from_path,
+        inputs=[Path(path).expanduser() for path in paths] + [file.path for file in files],
+    )
+    if skipped:
+        other = counted(len(skipped), "other file")
+        table.notes.append(f"Skipped {other}: {listing([path.name for path in skipped], 4)}.")
+    table = table.take(~_is_furniture(table))
+    table.frame.index = pd.RangeIndex(len(table))
+    return table
+
+
+def _unique(names: Sequence[str]) -> list[str]:
+    seen: dict[str, int] = {}
+    unique = []
+    for name in names:
+        seen[name_key(name)] = count = seen.get(name_key(name), 0) + 1
+        unique.append(name if count == 1 else f"{name} ({count})")
+    return unique
+
+
+def _stacked(sheets: Sequence[Sheet]) -> pd.DataFrame:
+    """One frame, with the columns of different files matched by name."""
+    spelling: dict[str, str] = {}
+    parts = []
+    for sheet in sheets:
+        header = [as_text(name) for name in sheet.header]
+        names = _unique([name or f"column_{i + 1}" for i, name in enumerate(header)])
+        part = {}
+        for given, name, column in zip(header, names, sheet.columns, strict=True):
+            if given or any(map(as_text, column.unique().to_pylist())):
+                as_read = len(sheets) == 1 or pa.types.is_nested(column.type)
+                name = spelling.setdefault(name_key(name), name)
+                part[name] = column if as_read else column.cast(pa.string())
+        parts.append(pa.table(part))
+    return pa.concat_tables(parts, promote_options="default").to_pandas(types_mapper=_TEXT.get)
+
+
+def _short_names(names: Sequence[str]) -> list[str]:
+    """Each file's name without the folder and ending that they share."""
+    folder = shared_folder(names)
+    short = [name.removeprefix(folder).replace("\\", "/") for name in names]
+    stems = [re.sub(r"\.\w+(\.gz)?$", "", name, flags=re.I) for name in short]
+    return stems if len(set(stems)) == len(stems) else short
+
+
+def _is_furniture(table: Table) -> np.ndarray:
+    """True for empty rows, repeats of the header, and a line of totals that ends a file."""
+    own = [c for c in table.frame if c not in table.from_path.values()]
+    empty, header = np.arange(len(table)), np.arange(len(table))
+    for column in own:
+        text = table.frame[column]
+        if not isinstance(text.dtype, pd.StringDtype):
+            return np.zeros(len(table), bool)
+        empty = empty[(text.iloc[empty].fillna("").str.strip() == "").to_numpy(bool)]
+        header = header[(text.iloc[header].fillna("") == column).to_numpy(bool)]
+    furniture = np.zeros(len(table), bool)
+    furniture[empty] = furniture[header] = True
+
+    rows = np.flatnonzero(~furniture)
+    last = rows[np.flatnonzero(np.diff(table.file[rows], append=-1))]
+    for row, cells in zip(last, table.frame[own].iloc[last].fillna("").to_numpy(), strict=True):
+        column, text = next((c, t) for c, t in zip(own, cells, strict=True) if t.strip())
+        if _SUMMARY_ROW.fullmatch(text.strip()):
+            same = table.frame[column][table.file == table.file[row]] == text
+            if same.sum() == 1:
+                furniture[row] = True
+                table.notes.append(f"Left out {table.place(row)}, which says {text.strip()!r}.")
+    return furniture

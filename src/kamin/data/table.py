@@ -1,0 +1,187 @@
+"""A table that knows where each of its rows came from, so that errors can say."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kamin.data import cells
+from kamin.data.files import shared_folder
+from kamin.data.sheets import name_key
+from kamin.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as they were given, with the file and row number of each row."""
+
+    frame: pd.DataFrame
+    files: Sequence[str]
+    file: np.ndarray
+    line: np.ndarray
+    decimal: str | None = None  # as the user stated it
+    semicolons: bool = False  # a sign that a comma may be the decimal mark
+    from_path: dict[str, str] = field(default_factory=dict)  # a pattern's field, and its column
+    notes: list[str] = field(default_factory=list)
+    inputs: Sequence[Path] = ()
+    _distinct: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def name(self) -> str:
+        if len(self.files) == 1:
+            return self.files[0]
+        return f"{len(self.files):,} files in {shared_folder(self.files) or '.'}"
+
+    def take(self, keep: np.ndarray) -> "Table":
+        """The rows where `keep` is true. The frame's index still gives their first places."""
+        if keep.all():
+            return self
+        return replace(self, frame=self.frame[keep], file=self.file[keep], line=self.line[keep])
+
+    def place(self, row: int) -> str:
+        return f"{self.files[self.file[row]]}, row {self.line[row]}"
+
+    def refuse(self, bad: np.ndarray, column: str, problem: str) -> None:
+        """Stop at the first bad row, if there is one. `problem` may quote its `{cell}`."""
+        if bad.any():
+            row = int(bad.argmax())
+            cell = repr(cells.as_text(self.frame[column].iloc[row])[:60])
+            more = f" (and {bad.sum() - 1:,} more)" if bad.sum() > 1 else ""
+            problem = problem.replace("{cell}", cell)
+            raise InputError(f"{self.place(row)}{more}, column {column!r}: {problem}")
+
+    def matching(self, keys: Collection[str]) -> list[str]:
+        """The columns whose name is one of `keys`, a second of the same name included."""
+        return [c for c in self.frame if name_key(re.sub(r" \(\d+\)$", "", c)) in keys]
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, ignoring case and spaces."""
+        if name in self.frame:
+            return name
+        return next((column for column in self.frame if name_key(column) == name_key(name)), None)
+
+    def require(self, name: str) -> str:
+        column = self.find(name)
+        if column is None:
+            raise unknown(f"column in {self.name} named", name, self.frame)
+        return column
+
+    def texts(self, column: str) -> tuple[np.ndarray, list[str]]:
+        """A code for each row, and the text of each code."""
+        if column not in self._distinct:
+            self._distinct[column] = cells.distinct(self.frame[column])
+        return self._distinct[column]
+
+    def labels(self, column: str, apart: Collection[str] = ()) -> tuple[np.ndarray, list[str]]:
+        """Like `texts`, with one spelling for each label except those kept `apart`."""
+        codes, texts = self.texts(column)
+        keys = [cells.label_key(text) for text in texts]
+        spelling: dict[str, str] = {}
+        for i in np.argsort(-np.bincount(codes, minlength=len(texts)), kind="stable"):
+            spelling.setdefault(keys[i], keys[i] if cells.is_numeral(keys[i]) else texts[i])
+        pairs = zip(texts, keys, strict=True)
+        return cells.merged(
+            codes, [text if text in apart else spelling[key] for text, key in pairs]
+        )
+
+    def blank(self, column: str) -> np.ndarray:
+        """True where a cell is a miss."""
+        if (plain := self.plain_numbers(column)) is not None:
+            return np.asarray(np.isnan(plain))
+        codes, texts = self.texts(column)
+        return np.array([cells.is_miss(text) for text in texts], bool).take(codes)
+
+    def plain_numbers(self, column: str) -> np.ndarray | None:
+        """The column as floats if a computer wrote it that way, which is quick to find out."""
+        series = self.frame[column]
+        if pd.api.types.is_numeric_dtype(series):
+            return np.asarray(series.to_numpy(float, na_value=np.nan))
+        if not isinstance(series.dtype, pd.StringDtype):
+            return None
+        text = pa.array(series.array)
+        text = pc.if_else(pc.is_in(text, pa.array(["", "NA"], text.type)), None, text)
+        try:
+            pc.cast(text[:50], pa.float64())  # a failing cast takes long to fail
+            return np.asarray(pc.cast(text, pa.float64()))
+        except pa.ArrowInvalid:
+            return None
+
+    def numbers(self, column: str, missing: Collection[str] = ()) -> np.ndarray:
+        """The column as floats, with NaN for a miss and for the codes in `missing`."""
+        values, bad = self.try_numbers(column, missing)
+        self.refuse(
+            bad,
+            column,
+            "{cell} is not a number. Correct it, leave it blank for a miss, or leave out the "
+            "row with --where.",
+        )
+        return values
+
+    def try_numbers(
+        self, column: str, missing: Collection[str] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The column as floats, and where it holds something else."""
+        plain = self.plain_numbers(column)
+        doubtful = self.decimal == "," or (self.semicolons and self.decimal is None)
+        if plain is not None and not doubtful and not missing:
+            return plain, np.isinf(plain)
+        codes, texts = self.texts(column)
+        texts = ["" if cells.label_key(text) in missing else text for text in texts]
+        marks = self.decimal or ".,"
+        readings = [[cells.number(text, mark) for text in texts] for mark in marks]
+        fewest = min(reading.count(None) for reading in readings)
+        values, *others = [np.array(r, float) for r in readings if r.count(None) == fewest]
+        for other in others:
+            # In a file with commas between its cells, 1.234 has one reading.
+            doubt = np.array([self.semicolons or "," in text for text in texts])
+            self.refuse(
+                (doubt & (np.abs(values - other) > 0))[codes],
+                column,
+                "{cell} could have a decimal mark or a thousands mark. Name the decimal mark "
+                "with --decimal . or --decimal ,",
+            )
+        bad = np.isnan(values) & ~np.array([cells.is_miss(text) for text in texts])
+        return values[codes], bad[codes]
+
+    def order(self, column: str, matters: bool = True) -> np.ndarray:
+        """A sort key for each row: by number, by date, as day2 < day10, or as first seen."""
+        codes, texts = self.labels(column)
+        present = [i for i, text in enumerate(texts) if not cells.is_miss(text)]
+        words = [texts[i] for i in present]
+        ranks = np.full(len(texts), -1.0)
+        ranks[present] = present
+        if dates := cells.date_ranks(words):
+            ranks[present] = dates[0]
+            if matters and len(dates) > 1:
+                self.refuse(
+                    np.isin(codes, np.array(present)[dates[0] != dates[1]]),
+                    column,
+                    "{cell} could have its day or its month first, and that changes the order. "
+                    "Write the dates as 2024-01-31.",
+                )
+        elif all(map(cells.is_numeral, words)) or len({re.sub(r"\d+", "", w) for w in words}) == 1:
+            place = {word: i for i, word in enumerate(cells.sorted_labels(words))}
+            ranks[present] = [place[word] for word in words]
+        return np.asarray(ranks[codes])
+
+    def typed(self, keep_text: Collection[str] = ()) -> pd.DataFrame:
+        """The frame, with text turned into numbers wherever that loses nothing."""
+        frame = self.frame.copy(deep=False)
+        for column in frame:
+            if column not in keep_text and isinstance(frame[column].dtype, pd.StringDtype):
+                plain = self.plain_numbers(column)
+                is_code = frame[column].str.contains(r"^0\d|^\d{16}", na=False).any()
+                if plain is not None and not is_code and not self.semicolons:
+                    whole = np.isfinite(plain).all() and (plain == plain.round()).all()
+                    frame[column] = (
+                        plain.astype(int) if whole and abs(plain).max() < 1e15 else plain
+                    )
+        return frame

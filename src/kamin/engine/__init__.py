@@ -1,0 +1,1 @@
+"""The one loop, and running it over many lanes at once."""

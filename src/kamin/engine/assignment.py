@@ -1,0 +1,76 @@
+"""What `set` says about a model's parameters: a value, several, a distribution, or a tie."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from kamin.catalogue import Named
+from kamin.core.columns import Column
+from kamin.core.model import Model
+from kamin.engine.program import Program
+from kamin.errors import InputError, unknown
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The parameters that were given something, and those that follow another."""
+
+    model: Model  # with its settings but no parameter values
+    given: dict[str, Any]
+    tied: dict[str, str]
+
+    def program(self, columns: Sequence[Column], names: Sequence[str]) -> Program:
+        return Program(self.model, columns, names, self.tied)
+
+    def numbers(self) -> dict[str, float]:
+        """The given values, where each must be one number."""
+        return {n: self.model.parameters[n].checked(n, value) for n, value in self.given.items()}
+
+    def defaults(self, *others: str) -> dict[str, float]:
+        """The parameters that nothing was said about, apart from `others`."""
+        said = {*self.given, *self.tied, *others}
+        return {n: p.default for n, p in self.model.parameters.items() if n not in said}
+
+
+def assign(model: Model, options: Mapping[str, Any], free: Sequence[str] = ()) -> Assignment:
+    """Combine a model's own values with `options`. A parameter in `free` loses its tie."""
+    parameters = model.parameters
+    given = {name: value for name, value in vars(model).items() if name in parameters}
+    given |= options
+    ties = {n: v for n, v in given.items() if isinstance(v, str) and v in parameters}
+    given = {name: value for name, value in given.items() if name not in ties}
+    tied = {n: p.tied for n, p in parameters.items() if p.tied and n not in {*given, *free}} | ties
+    for name in tied:
+        chain = [name]
+        while chain[-1] in tied:
+            chain.append(tied[chain[-1]])
+            if chain[-1] in chain[:-1]:
+                raise InputError(f"The ties {' = '.join(chain)} run in a circle. Free one of them.")
+        follower, leader = parameters[name], parameters[chain[-1]]
+        if leader.low < follower.low or leader.high > follower.high:
+            raise InputError(
+                f"{name} ({follower.range}) cannot be tied to {chain[-1]} ({leader.range})."
+            )
+        tied[name] = chain[-1]
+    settings = {name: value for name, value in vars(model).items() if name not in parameters}
+    return Assignment(type(model)(**settings), given, tied)
+
+
+def per_model(options: Mapping[str, T] | None, models: Sequence[Named]) -> list[dict[str, T]]:
+    """Share options out: `alpha` is for every model that has one, and `delta:alpha` for one."""
+    shares: list[dict[str, T]] = [{} for _ in models]
+    for key, value in sorted((options or {}).items(), key=lambda item: ":" in item[0]):
+        scope, _, name = (part.strip() for part in key.rpartition(":"))
+        scope = scope.rpartition(".py:")[2]
+        meant = [i for i, named in enumerate(models) if scope in ("", named.name)]
+        if not meant:
+            raise unknown("model in this run named", scope, [named.name for named in models])
+        known = dict.fromkeys(p for i in meant for p in models[i].model.parameters)
+        if name not in known:
+            raise unknown("parameter", name, known)
+        for i in meant:
+            if name in models[i].model.parameters:
+                shares[i][name] = value
+    return shares

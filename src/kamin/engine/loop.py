@@ -1,0 +1,106 @@
+"""What happens to one subject on one row, in simulation, replay and every fit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from kamin.core.columns import Choice, Trial
+from kamin.core.distributions import Distribution
+from kamin.core.mistakes import blamed_on
+from kamin.core.model import Model
+from kamin.errors import ModelError
+
+Act = Callable[[Trial, tuple[str, ...], Distribution], Trial]
+
+
+def as_recorded(trial: Trial, names: tuple[str, ...], distribution: Distribution) -> Trial:
+    """In replay the response is already in the row."""
+    return trial
+
+
+def begin(model: Model, blank: Trial) -> Any:
+    """The state before a session's first row."""
+    with blamed_on(model.start):
+        state = model.start(blank)
+        return as_arrays(() if state is None else state)
+
+
+def advance(
+    model: Model, state: Any, trial: Trial, learns: Any = None, act: Act = as_recorded
+) -> tuple[Any, dict[str, Any], Any]:
+    """The next state, the latents and the log-likelihood. `learns` is None if every row does."""
+    log_lik, probabilities = jnp.zeros(()), {}
+    for names in model.responses:
+        with blamed_on(model.respond):
+            distribution = model.respond(state, trial.before(names[0]))
+            if not isinstance(distribution, Distribution):
+                raise ModelError(
+                    "respond must return a distribution, such as kamin.Softmax(logits)"
+                )
+            trial = act(trial, names, distribution)
+            response = tuple(trial[name] for name in names)
+            log_prob = distribution.log_prob(response if len(names) > 1 else response[0])
+            if jnp.shape(log_prob):
+                raise ModelError(
+                    f"The distribution of {names[0]} must be that of one response, but has shape "
+                    f"{jnp.shape(log_prob)}"
+                )
+        log_lik += log_prob
+        if len(names) == 1 and isinstance(model.kinds[names[0]], Choice):
+            name = "p_chosen" if len(model.responses) == 1 else f"p_{names[0]}"
+            probabilities[name] = jnp.exp(log_prob)
+
+    with blamed_on(model.learn):
+        learned, latents = state_and_columns(model.learn(state, trial), state, "learn", "latents")
+    if learns is not None:
+        with blamed_on(model.skip):
+            learned = where(learns, learned, shaped_like(model.skip(state, trial), state))
+    return learned, probabilities | latents, log_lik
+
+
+def where(condition: Any, state: Any, otherwise: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), state, otherwise)
+
+
+def as_arrays(state: Any) -> Any:
+    """Every leaf as an array of a fixed type, with floats in double precision."""
+
+    def as_array(leaf: Any) -> Any:
+        leaf = leaf if isinstance(leaf, jax.Array) else jnp.asarray(leaf)
+        if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+            return leaf
+        return leaf.astype(float if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf.dtype)
+
+    return jax.tree.map(as_array, state)
+
+
+def state_and_columns(
+    result: Any, state: Any, method: str, what: str
+) -> tuple[Any, dict[str, Any]]:
+    """Check the pair that a model's `learn` or a task's `step` returned."""
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise ModelError(f"{method} must return the new state and a dict of {what}: `state, {{}}`")
+    return shaped_like(result[0], state), {str(k): jnp.asarray(v) for k, v in result[1].items()}
+
+
+def shaped_like(new: Any, old: Any) -> Any:
+    """The new state, if it has the parts, shapes and kinds of number of the old one."""
+    new = as_arrays(() if new is None else new)
+    shapes = [jax.tree.map(lambda leaf: list(leaf.shape), state) for state in (old, new)]
+    if len({jax.tree.structure(old), jax.tree.structure(new)}) > 1 or shapes[0] != shapes[1]:
+        raise ModelError(
+            f"The state must keep the shape that start gave it, {shapes[0]}, but comes back as "
+            f"{shapes[1]}"
+        )
+
+    def cast(leaf: Any, like: Any) -> Any:
+        if leaf.dtype == float and like.dtype != float:
+            raise ModelError(
+                "A part of the state starts as a whole number and comes back as a float. Start "
+                "it at 0.0 rather than 0"
+            )
+        return leaf if leaf.dtype == like.dtype else leaf.astype(like.dtype)
+
+    return jax.tree.map(cast, new, old)

@@ -1,0 +1,120 @@
+"""One subject playing a task: the loop with responses drawn rather than read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from kamin.core.columns import Choice, Column, Label, Numbers, Offered, Trial
+from kamin.core.distributions import Distribution
+from kamin.core.mistakes import blamed_on
+from kamin.core.model import Model
+from kamin.core.task import Task
+from kamin.engine import loop
+from kamin.engine.program import Program
+from kamin.errors import InputError, ModelError
+
+LATENT = "latent:"  # keeps a latent apart from a task's column of the same name
+
+
+def task_columns(model: Model, task: Task) -> list[Column]:
+    """The model's columns as this task supplies them, then the task's other labelled columns."""
+    with blamed_on(task.labels):
+        labels = {name: tuple(map(str, values)) for name, values in task.labels().items()}
+    with jax.enable_x64(True), blamed_on(task.show):
+        shown = jax.eval_shape(lambda: _show(task, _start(task, _key(0)), _key(0)))
+    choices = [labels.get(n, ()) for n, kind in model.kinds.items() if isinstance(kind, Choice)]
+    columns = []
+    for name, kind in model.kinds.items():
+        if isinstance(kind, Offered):
+            columns.append(Column(name, kind, choices[0], absent=name not in shown))
+        elif name == "stimulus" and isinstance(kind, Label) and name not in labels:
+            columns.append(Column(name, kind, ("",), absent=True))
+        elif isinstance(kind, Label | Numbers):
+            source = getattr(kind, "like", None) or name
+            if source not in labels:
+                raise _mismatch(model, task, f"gives no labels for {source!r}")
+            columns.append(Column(name, kind, labels[source]))
+        else:
+            columns.append(Column(name, kind))
+    if "offered" in shown and "offered" not in model.kinds:
+        raise _mismatch(model, task, "offers only some options, and the model reads no 'offered'")
+    return columns + [Column(n, Label(), labels[n]) for n in labels if n not in model.kinds]
+
+
+def _mismatch(model: Model, task: Task, problem: str) -> InputError:
+    return InputError(
+        f"{type(model).__name__} cannot play {type(task).__name__}, which {problem}. Choose a task "
+        "that supplies the model's columns."
+    )
+
+
+def _key(words: Any) -> Any:
+    return jax.random.wrap_key_data(jnp.broadcast_to(jnp.uint32(words), 2), impl="threefry2x32")
+
+
+def _start(task: Task, key: Any) -> Any:
+    with blamed_on(task.start):
+        return loop.as_arrays(task.start(key))
+
+
+def _show(task: Task, world: Any, key: Any) -> dict[str, Any]:
+    with blamed_on(task.show):
+        shown = task.show(world, key)
+        if not isinstance(shown, dict):
+            raise ModelError("show must return a dict of columns")
+        return {name: jnp.asarray(value) for name, value in shown.items()}
+
+
+@dataclass(frozen=True)
+class Player:
+    """`start` and `step` for a `Recorder`. A lane is its `theta` and the seed of its draws."""
+
+    program: Program
+
+    def start(self, task: Task, lane: Any, row: Any) -> Any:
+        theta, seed = lane
+        return self.program.start(theta, {}), _start(task, _key(seed))
+
+    def step(self, task: Task, lane: Any, carry: Any, place: Any) -> tuple[Any, dict[str, Any]]:
+        (theta, seed), (state, world) = lane, carry
+        model = self.program.bound(theta, {})
+        uses = 1 + 2 * len(model.responses)
+        keys = (jax.random.fold_in(_key(seed), place["time"] * uses + i + 1) for i in range(uses))
+        row = _show(task, world, next(keys))
+
+        def act(trial: Trial, names: tuple[str, ...], distribution: Distribution) -> Trial:
+            nonlocal world
+            drawn = distribution.sample(next(keys))
+            for name, value in zip(names, drawn if len(names) > 1 else [drawn], strict=True):
+                # A task may dictate the response of a forced trial.
+                row[name] = jnp.where(row.get("forced", False), row.get(name, value), value)
+            with blamed_on(task.step):
+                result = task.step(world, self.program.trial(row).plus({}, names[0]), next(keys))
+                world, following = loop.state_and_columns(result, world, "step", "columns")
+                row.update(following)
+                self._require(task, row, self._due_after(names))
+            return self.program.trial(row)
+
+        self._require(task, row, self._due_after(()))
+        learns = ~jnp.asarray(row["probe"], bool) if "probe" in row else None
+        state, latents, log_lik = loop.advance(model, state, self.program.trial(row), learns, act)
+        latents["log_lik"] = jnp.where(row.get("forced", False), 0.0, log_lik)
+        row = {name: row[name] for name in (*model.kinds, *row) if name in row}
+        return (state, world), row | {LATENT + name: value for name, value in latents.items()}
+
+    def _due_after(self, response: tuple[str, ...]) -> Sequence[Column]:
+        """The columns that must be known before the next response, or the end of the row."""
+        columns, responses = self.program.columns, ((), *self.program.model.responses, ("",))
+        following = responses[responses.index(response) + 1][0]
+        return columns[: [*(column.name for column in columns), ""].index(following)]
+
+    def _require(self, task: Task, row: dict[str, Any], columns: Sequence[Column]) -> None:
+        for column in columns:
+            shape = np.shape(column.blank())
+            if not column.absent and (column.name not in row or row[column.name].shape != shape):
+                what = f"{shape[0]} numbers" if shape else "one number"
+                raise _mismatch(self.program.model, task, f"must give {what} as {column.name!r}")

@@ -1,0 +1,1 @@
+"""Estimating parameters, and saying how far the estimates can be trusted."""

@@ -1,0 +1,90 @@
+"""What a fit estimates, and what it holds fixed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kamin.catalogue import Named
+from kamin.core.parameters import Parameter
+from kamin.data.dataset import Dataset
+from kamin.data.reading import as_list
+from kamin.engine.assignment import Assignment, assign, per_model
+from kamin.engine.likelihood import Likelihood
+from kamin.errors import InputError
+
+Bounds = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One model's share of the options of a fit."""
+
+    name: str
+    assignment: Assignment
+    free: dict[str, Parameter]
+    fixed: dict[str, float]  # those not left at their default
+    bounds: dict[str, Bounds]
+    priors: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+    def likelihood(self, dataset: Dataset) -> Likelihood:
+        program = self.assignment.program(dataset.columns, [*self.free, *self.fixed])
+        return Likelihood(program, dataset, len(self.free))
+
+
+def make_plans(
+    models: Sequence[Named],
+    set: Mapping[str, Any] | None,
+    free: str | Sequence[str] | None,
+    bounds: Mapping[str, Any] | None,
+    priors: Mapping[str, Any] | None,
+) -> list[Plan]:
+    names = [named.name for named in models]
+    if not models or len({*names}) < len(names):
+        raise InputError("Give one or more models, each under its own name.")
+    options = (set, dict.fromkeys(as_list(free)), bounds, priors)
+    shares = zip(models, *(per_model(option, models) for option in options), strict=True)
+    plans = [_plan(*share) for share in shares]
+    for key in (*(bounds or {}), *(priors or {})):
+        name = key.rpartition(":")[2]
+        if not any(name in plan.free for plan in plans):
+            raise InputError(f"{name} has a bound or a prior, but is fixed. Add --free {name}.")
+    return plans
+
+
+def _plan(
+    named: Named,
+    given: dict[str, Any],
+    freed: dict[str, Any],
+    bounds: dict[str, Any],
+    priors: dict[str, Any],
+) -> Plan:
+    freed |= per_model(dict.fromkeys(named.freed), [named])[0]
+    assignment = assign(named.model, given, list(freed))
+    settled = {*assignment.given, *assignment.tied}
+    for name in settled & freed.keys():
+        raise InputError(
+            f"{name} is both set and freed in {named.name}. Limit one of the two to another "
+            f"model, as in MODEL:{name}."
+        )
+    parameters = named.model.parameters
+    if not named.model.responses:
+        raise InputError(f"{named.name} has no response among its columns, so nothing to fit.")
+    free = {n: p for n, p in parameters.items() if (p.free or n in freed) and n not in settled}
+    checked = {n: _bounds(n, free[n], limits) for n, limits in bounds.items() if n in free}
+    return Plan(named.name, assignment, free, assignment.numbers(), checked, priors)
+
+
+def _bounds(name: str, parameter: Parameter, given: Any) -> Bounds:
+    try:
+        first, last = given.split(":") if isinstance(given, str) else given
+        low = parameter.low if first in ("", None) else float(first)
+        high = parameter.high if last in ("", None) else float(last)
+    except (TypeError, ValueError):
+        raise InputError(f"The bounds of {name} must be two numbers, as in {name}=0:5.") from None
+    if not parameter.low <= low < high <= parameter.high:
+        raise InputError(
+            f"The bounds of {name} must rise, within its range of {parameter.range}. To fix it, "
+            "use --set."
+        )
+    return low, high

@@ -1,0 +1,145 @@
+"""The tables of a fit: subjects, group and comparison."""
+
+from collections.abc import Collection, Sequence
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from kamin.core.columns import Choice, Offered
+from kamin.data.dataset import Dataset
+from kamin.errors import InputError
+from kamin.inference.estimates import Estimates
+from kamin.inference.plan import Plan
+
+STATISTICS = (
+    *("log_lik", "n_trials", "converged", "flags", "aic", "bic", "log_evidence"),
+    *("log_posterior", "log_lik_chance"),
+)
+
+
+def _per_cell(array: np.ndarray, plan: Plan, dataset: Dataset) -> np.ndarray:
+    """From (unit, coordinate) to (cell, parameter)."""
+    by_slot = array.reshape(len(array), dataset.slot.max() + 1, len(plan.free))
+    return np.asarray(by_slot[dataset.unit, dataset.slot])
+
+
+def estimated_values(plan: Plan, dataset: Dataset, estimates: Estimates) -> dict[str, np.ndarray]:
+    """Each cell's estimates. A unit with no scored trial has none."""
+    values = _per_cell(estimates.value, plan, dataset)
+    values[(np.bincount(dataset.unit, dataset.scored_per_cell) == 0)[dataset.unit]] = np.nan
+    return dict(zip(plan.free, values.T, strict=True))
+
+
+def subject_table(
+    plan: Plan, dataset: Dataset, estimates: Estimates, log_lik: np.ndarray, method: str
+) -> pd.DataFrame:
+    for name in (*plan.free, *dataset.cells.columns[1:]):
+        if name in ("subject", "model", *STATISTICS) or (
+            name in plan.free and name in dataset.cells
+        ):
+            raise InputError(f"The results already have a column {name!r}. Rename yours.")
+    trials, free = dataset.scored_per_cell, len(plan.free)
+    fitted = (trials > 0) & np.isfinite(log_lik)
+    log_lik, chance = np.where(fitted, log_lik, np.nan), _chance(dataset)
+    converged = estimates.converged[dataset.unit] & fitted
+    # Cells that are fitted together share their unit's evidence evenly.
+    share = np.where(fitted, 1 / np.bincount(dataset.unit)[dataset.unit], np.nan)
+
+    flags = {"no trials": trials == 0, "not converged": ~converged & (trials > 0)}
+    flags["no better than chance"] = 2 * (log_lik - chance) < _chi_squared_95(free)
+    for flag, marked in (
+        ("at bound", estimates.at_bound),
+        ("not identified", estimates.unidentified),
+    ):
+        for name, column in zip(plan.free, _per_cell(marked, plan, dataset).T, strict=True):
+            flags[f"{name} {flag}"] = column & fitted
+    errors = np.where(fitted[:, None], _per_cell(estimates.se, plan, dataset), np.nan)
+    columns = {
+        "model": plan.name,
+        **estimated_values(plan, dataset, estimates),
+        **{f"{name}_se": se for name, se in zip(plan.free, errors.T, strict=True)},
+        "log_lik": log_lik,
+        "n_trials": trials,
+        "converged": converged,
+        "flags": _joined(flags),
+        "aic": 2 * free - 2 * log_lik,
+        "bic": free * np.log(np.maximum(trials, 1)) - 2 * log_lik,
+        "log_evidence": estimates.log_evidence[dataset.unit] * share,
+        "log_lik_chance": chance,
+    }
+    if method == "map":
+        columns["log_posterior"] = estimates.log_posterior[dataset.unit] * share
+    return pd.concat([dataset.cells, pd.DataFrame(columns)], axis=1)
+
+
+def _joined(flags: dict[str, np.ndarray]) -> list[str]:
+    names = np.array(list(flags), object)
+    return ["; ".join(names[row]) for row in np.array(list(flags.values())).T]
+
+
+def _chance(dataset: Dataset) -> np.ndarray:
+    """Each cell's log-likelihood under uniform choice, or NaN if a response is not a choice."""
+    responses = [column for column in dataset.columns if column.kind.response]
+    if not all(isinstance(column.kind, Choice) for column in responses):
+        return np.full(len(dataset.cells), np.nan)
+    options = [np.full(len(dataset.cell), len(column.labels)) for column in responses]
+    for column in dataset.columns:
+        if isinstance(column.kind, Offered) and not column.absent:
+            options[0] = dataset.values[column.name].sum(axis=1)
+    return np.bincount(dataset.cell, -np.log(np.prod(options, axis=0)) * dataset.scored)
+
+
+def _chi_squared_95(degrees: int) -> float:
+    """Wilson and Hilferty's form, within 3% and free of SciPy's import time."""
+    variance = 2 / (9 * max(degrees, 1))
+    return float(degrees * (1 - variance + NormalDist().inv_cdf(0.95) * variance**0.5) ** 3)
+
+
+def stacked(tables: Sequence[pd.DataFrame], parameters: Collection[str]) -> pd.DataFrame:
+    """Several models' tables as one, with all estimates before all errors and statistics."""
+    table = pd.concat(tables, ignore_index=True)
+    errors = {f"{name}_se" for name in parameters}
+    return table[sorted(table, key=lambda column: (column in STATISTICS, column in errors))]
+
+
+def group_table(subjects: pd.DataFrame, plans: Sequence[Plan], by: Sequence[str]) -> pd.DataFrame:
+    """Summaries of the subjects' estimates, in which each subject counts once."""
+    rows = []
+    for plan in plans:
+        own, names = subjects[subjects["model"] == plan.name], list(plan.free)
+        each = own.groupby("subject", sort=False)[names].mean()
+        groups = {"": each}
+        for levels, part in own.groupby(list(by), sort=False) if by else ():
+            if len(part) > 1:
+                groups[f"[{', '.join(f'{c}={v}' for c, v in zip(by, levels, strict=True))}]"] = part
+        for name in names:
+            for level, group in groups.items():
+                values = group[name].dropna()
+                rows.append((plan.name, name, f"mean{level}", values.mean(), values.sem()))
+                rows.append((plan.name, name, f"median{level}", values.median(), np.nan))
+                rows.append((plan.name, name, f"sd{level}", values.std(), np.nan))
+    return pd.DataFrame(rows, columns=["model", "parameter", "term", "estimate", "se"])
+
+
+def comparison_table(
+    subjects: Sequence[pd.DataFrame], plans: Sequence[Plan], method: str
+) -> pd.DataFrame:
+    """Totals over the fits that succeeded under every model, with the best model first."""
+    scores = {
+        name: np.array([table[name] for table in subjects], float)
+        for name in ("log_lik", "aic", "bic", "log_evidence")
+    }
+    shared = np.isfinite(scores["log_lik"]).all(axis=0)
+    totals = {name: values[:, shared].sum(axis=1) for name, values in scores.items()}
+    by_evidence = method == "map" and np.isfinite(totals["log_evidence"]).all()
+    loss = -scores["log_evidence"] if by_evidence else scores["bic"]
+    table = pd.DataFrame({"model": [plan.name for plan in plans]}).assign(
+        n_parameters=[len(plan.free) for plan in plans],
+        **totals,
+        n_fits=shared.sum(),
+        n_best=np.bincount(loss[:, shared].argmin(axis=0), minlength=len(plans)),
+        ranked_by="log_evidence" if by_evidence else "bic",
+    )
+    order = np.argsort(loss[:, shared].sum(axis=1), kind="stable")
+    return table.iloc[order].reset_index(drop=True)

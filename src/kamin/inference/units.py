@@ -1,0 +1,101 @@
+"""Making a fit follow the outcomes' unit, without ever rescaling an outcome."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from kamin.core.parameters import Parameter
+from kamin.data.dataset import Dataset
+from kamin.engine.likelihood import Likelihood
+from kamin.inference.plan import Plan
+
+
+def _outcomes(dataset: Dataset) -> np.ndarray:
+    return dataset.values["outcome"][dataset.learns] if "outcome" in dataset.values else np.zeros(0)
+
+
+def outcome_scale(dataset: Dataset) -> float:
+    """The size of a large outcome: 1 for 0/1 and for -1/+1, and deaf to a rare jackpot."""
+    outcomes = _outcomes(dataset)
+    for share in (0.01, 0.0) if outcomes.size and outcomes.dtype == float else ():
+        low, high = np.quantile(outcomes, [share, 1 - share], method="nearest")
+        if scale := min(max(-low, high), high - low) or (abs(high) if not share else 0):
+            return float(scale)
+    return 1.0
+
+
+def with_initial(plan: Plan, dataset: Dataset) -> Plan:
+    """Start an unset `initial` in the middle of the outcomes, if 0 lies outside them."""
+    outcomes, initial = _outcomes(dataset), plan.assignment.model.parameters.get("initial")
+    if initial is None or initial.default != 0 or initial.units == 0 or not outcomes.size:
+        return plan
+    low, high = float(outcomes.min()), float(outcomes.max())
+    middle = (low + high) / 2
+    if low <= 0 <= high or low == high or not initial.low <= middle <= initial.high:
+        return plan
+    if "initial" in plan.free:
+        centred = replace(initial, default=middle / outcome_scale(dataset), units=1)
+        return replace(plan, free=plan.free | {"initial": centred})
+    if "initial" not in plan.assignment.defaults():
+        return plan
+    note = (
+        f"Outcomes run from {low:g} to {high:g}, so values start at {middle:g}. To change that, "
+        "use --set initial=VALUE or --free initial."
+    )
+    return replace(plan, fixed=plan.fixed | {"initial": middle}, notes=(*plan.notes, note))
+
+
+def sizes(plan: Plan, dataset: Dataset, likelihood: Likelihood) -> dict[str, float]:
+    """The unit of each free parameter in these data, so that pounds and pence fit alike."""
+    scale = outcome_scale(dataset)
+    units = {name: _declared_units(name, parameter) for name, parameter in plan.free.items()}
+    if scale != 1 and None in units.values():
+        units |= _found_units(plan, dataset, likelihood, units)
+    return {name: scale ** (power or 0) for name, power in units.items()}
+
+
+def _declared_units(name: str, parameter: Parameter) -> int | None:
+    if parameter.units is not None:
+        return parameter.units
+    return 0 if math.isfinite(parameter.high - parameter.low) else None
+
+
+def _found_units(
+    plan: Plan, dataset: Dataset, likelihood: Likelihood, declared: dict[str, int | None]
+) -> dict[str, int | None]:
+    """The powers of the outcome's unit that leave the likelihood unchanged when the unit changes.
+
+    With outcomes times s, and each parameter times s ** power, the derivative in s is
+    d/ds at fixed parameters + sum(power * parameter * gradient), and must be 0 everywhere.
+    """
+    parameters = plan.assignment.model.parameters
+    scale, points, step = outcome_scale(dataset), 8 * len(declared), 1e-6
+    generator = np.random.default_rng(0)
+    typical = [
+        np.clip((p.default or 0.2) * generator.uniform(0.3, 1, points), p.low, p.high)
+        for p in plan.free.values()
+    ]
+    # Probe at unit scale, where the defaults are sensible whatever their units.
+    carried = [name == "initial" or parameters[name].units == 1 for name in plan.fixed]
+    unit = np.resize(np.unique(dataset.unit[dataset.cell[dataset.scored]]), points)
+
+    def at(s: float) -> tuple[np.ndarray, np.ndarray]:
+        fixed = [
+            v * (s / scale if c else 1) for v, c in zip(plan.fixed.values(), carried, strict=True)
+        ]
+        theta = np.array([*typical, *(np.full(points, value) for value in fixed)])
+        scaled = likelihood.with_scaled("outcome", s / scale)
+        return scaled(np.tile(theta, (likelihood.slots, 1, 1)), unit)
+
+    (log_lik, gradient), (shifted, _) = at(1), at(1 + step)
+    terms, change = (gradient.sum(axis=0) * typical).T, (shifted - log_lik) / step
+    if not (np.isfinite(terms).all() and np.isfinite(change).all()):
+        return {}
+    open_ = np.array([power is None for power in declared.values()])
+    known = terms @ [power or 0 for power in declared.values()]
+    powers = np.linalg.lstsq(terms[:, open_], -change - known, rcond=1e-6)[0].round()
+    if np.abs(terms[:, open_] @ powers + known + change).max() > 1e-3 * np.abs(change).max():
+        return {}  # no change of parameters undoes a change of unit
+    names = [name for name, power in declared.items() if power is None]
+    return dict(zip(names, map(int, powers), strict=True))

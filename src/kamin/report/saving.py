@@ -1,0 +1,55 @@
+"""Saving a fit as a folder, or a table as a file."""
+
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from kamin.data.output import Writer, save_file, save_folder
+from kamin.data.writing import write_table
+from kamin.inference.result import TABLES, Fit
+
+REPORT = "report.html"
+PICTURE_ENDINGS = (".png", ".svg", ".pdf")
+
+
+def save(result: Fit | pd.DataFrame, path: str | os.PathLike[str], *, report: bool = True) -> None:
+    """Write a fit to a folder, or a table to a `.csv`, `.tsv` (also `.gz`) or `.parquet` file.
+
+    The output appears whole or not at all. It replaces kamin's own earlier output, but never
+    an input or a file that anything else wrote or changed.
+    """
+    target = Path(path).expanduser()
+    if isinstance(result, Fit):
+        save_fit(result, target, report)
+    else:
+        inputs = [Path(given) for given in result.attrs.get("inputs", ())]
+        save_file(target, partial(write_table, result), inputs)
+
+
+def save_fit(
+    fit: Fit, folder: Path, report: bool, more: Mapping[str, Writer] | None = None
+) -> None:
+    files: dict[str, Writer] = {
+        f"{name}.csv": partial(write_table, getattr(fit, name)) for name in TABLES
+    }
+    if report:
+        from kamin.report.page import page  # Matplotlib is slow to import
+
+        files[REPORT] = lambda path: path.write_text(page(fit), encoding="utf-8")
+    save_folder(folder, files | dict(more or {}), fit.run, fit.inputs)
+
+
+def file_names(report: bool) -> list[str]:
+    return [f"{name}.csv" for name in TABLES] + [REPORT] * report
+
+
+def save_simulation(table: pd.DataFrame, path: Path, plot: Path | None) -> None:
+    """Write a simulated table and, if asked, its picture."""
+    if plot:
+        from kamin.report.plots import simulation_figure
+
+        save_file(plot, simulation_figure(table).savefig, endings=PICTURE_ENDINGS)
+    save(table, path)

@@ -1,0 +1,1 @@
+"""Whole studies that run from one call."""

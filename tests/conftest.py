@@ -1,0 +1,77 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+def _shared(folder):
+    if not (SHARED / folder).is_dir():
+        pytest.skip(f"needs ../shared/{folder}, which is not part of the repository")
+    return SHARED / folder
+
+
+@pytest.fixture
+def data():
+    return _shared("data")
+
+
+@pytest.fixture
+def inputs():
+    return _shared("inputs")
+
+
+@pytest.fixture
+def reference():
+    return _shared("reference")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    os.environ["KAMIN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Put text in a file of the test's folder."""
+
+    def write(text, name="trials.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Run the command in the test's folder, and insist on its exit status."""
+
+    def command(*arguments, status=0, **environment):
+        done = subprocess.run(
+            [sys.executable, "-m", "kamin", *map(str, arguments)],
+            cwd=tmp_path,
+            capture_output=True,
+            encoding="utf-8",
+            env=os.environ | {"PYTHONIOENCODING": "utf-8"} | environment,
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout + done.stderr
+
+    return command
