@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -34,17 +35,20 @@ def cpu_seconds(work, repeats=1):
     return min(times), result
 
 
+# A child's peak memory starts at its parent's, so a small process stands between the two.
+_GO_BETWEEN = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10))
+"""
+
+
 def run_process(arguments, **environment):
-    """The wall time, peak memory in MiB and output of a whole process."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, arguments)), stdout=subprocess.PIPE, text=True, env=os.environ | environment
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, output
+    """The wall time and the peak memory in MiB of a whole process."""
+    command = [sys.executable, "-c", _GO_BETWEEN, *map(str, arguments)]
+    return tuple(map(float, subprocess.check_output(command, env=os.environ | environment).split()))
 
 
 def report(what, ours, theirs, peer):

@@ -1,17 +1,20 @@
 """The whole `kamin fit --no-report` process on bandit2arm, against cpm-toolbox scripts."""
 
+import compileall
 import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 
+import kamin
 from benchmarks.measure import DATA, report, run_process
 
 FILE = DATA / "hbayesdm" / "bandit2arm_exampleData.txt"
 
 
 def main():
+    compileall.compile_dir(Path(kamin.__file__).parent, quiet=1)  # as pip does for any install
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         fit = [sys.executable, "-m", "kamin", "fit", FILE, "--model", "delta", "--method", "mle"]

@@ -43,7 +43,9 @@ def compare(name, fit, loss, sequences, upper, reference):
     our_loss = -fitted.subjects["log_lik"].to_numpy()
     loss(upper / 2, *sequences[0])
     bounds, best, theirs = optimize.Bounds(0 * upper, upper), np.inf, 0.0
-    for count, start in enumerate(stats.qmc.Sobol(len(upper), seed=0).random(64) * upper, 1):  # noqa: B007
+    # Cubing crowds the starts toward 0, where the hard optima are: even ones need far more.
+    starts = stats.qmc.Sobol(len(upper), seed=0).random(32) ** 3 * upper
+    for count, start in enumerate(starts, 1):
         seconds, losses = cpu_seconds(
             lambda start=start: [
                 optimize.minimize(loss, start, args, method="L-BFGS-B", bounds=bounds).fun
@@ -51,9 +53,11 @@ def compare(name, fit, loss, sequences, upper, reference):
             ]
         )
         best, theirs = np.minimum(best, losses), theirs + seconds
-        if (best <= reference + TOLERANCE).all():
+        missed = (best > reference + TOLERANCE).sum()
+        if count in (4, len(starts)) or not missed:
+            report(name, ours, theirs, f"Numba and SciPy with {count} starts ({missed} missed)")
+        if not missed:
             break
-    report(name, ours, theirs, f"Numba and SciPy with {count} starts")
     for who, found in (("kamin", our_loss), ("peer", best)):
         missed = (found > reference + TOLERANCE).sum()
         print(f"    {who}: total {found.sum():.3f}, {missed} worse than the reference")

@@ -32,6 +32,6 @@ def main():
             cells = []
             for command in commands:
                 runs = [[*KAMIN, *command, "--model", "delta"]] * 2  # the first may compile
-                seconds, memory, _ = [run_process(run, KAMIN_CACHE=scratch) for run in runs][-1]
+                seconds, memory = [run_process(run, KAMIN_CACHE=scratch) for run in runs][-1]
                 cells.append(f"{seconds:5.2f} s {memory:4.0f} MiB")
             print(f"  {subjects:>6,} x {trials:>7,}: {'   '.join(cells)}", flush=True)

@@ -12,7 +12,7 @@ def softmax(logits):
 
 
 def delta(choices, outcomes, options=2, alpha=0.3, beta=2.0, **more):
-    """Each trial's log-likelihood. A choice of None is a miss; an outcome of None is no feedback."""
+    """Each trial's log-likelihood. None is a missed choice, or an outcome that was not shown."""
     values, last, terms = [more.get("initial", 0.0)] * options, None, []
     lapse = more.get("lapse", 0)
     for choice, outcome in zip(choices, outcomes, strict=True):

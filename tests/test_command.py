@@ -88,6 +88,20 @@ def test_a_console_that_is_not_utf_8(command, write):
     assert r"\u5de6" in printed
 
 
+def test_kernels_are_cached_on_disk_and_a_damaged_one_is_replaced(command, tmp_path):
+    def compilations(out):
+        arguments = ["simulate", "--model", "delta", "--task", "bandit", "--seed", 0, "--out", out]
+        log = command(*arguments, KAMIN_CACHE=str(tmp_path / "cache"), JAX_LOG_COMPILES="1")
+        return log.count("Finished XLA compilation")
+
+    assert compilations("a.csv") > 0
+    assert compilations("b.csv") == 0
+    for kernel in (tmp_path / "cache" / "kernels").iterdir():
+        kernel.write_bytes(kernel.read_bytes()[:100])
+    assert compilations("c.csv") > 0
+    assert len({(tmp_path / f"{name}.csv").read_bytes() for name in "abc"}) == 1
+
+
 def test_models_lists_and_describes(command):
     assert "direct_actor" in command("models")
     assert re.search(r"alpha_neg .* = alpha", command("models", "delta"))

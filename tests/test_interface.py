@@ -304,5 +304,5 @@ def test_a_model_may_keep_a_key_in_its_state():
 
 
 def test_a_task_that_lacks_a_column_is_named():
-    with pytest.raises(km.InputError, match="TwoChoices cannot play Bandit.*'choice1'"):
+    with pytest.raises(km.InputError, match=r"TwoChoices cannot play Bandit.*'choice1'"):
         km.simulate(TwoChoices, "bandit")

@@ -86,7 +86,7 @@ def test_a_sheet_for_each_subject(tmp_path):
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
         for subject, rows in TABLE.groupby("subject"):
             rows.to_excel(book, sheet_name=subject, index=False)
-    with pytest.raises(km.InputError, match="several sheets.*--sheet"):
+    with pytest.raises(km.InputError, match=r"several sheets.*--sheet"):
         total(tmp_path / "book.xlsx")
     assert total(tmp_path / "book.xlsx", sheet="all") == EXPECTED
     assert total(tmp_path / "book.xlsx", sheet="s1") == pytest.approx(plain.total(TABLE[12:]))

@@ -1,7 +1,6 @@
 """One function for each command. The library is imported inside them, so that help is instant."""
 
 import itertools
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -34,26 +33,9 @@ def _shared(
     pass
 
 
-def _cache_kernels() -> None:
-    """Keep compiled code on disk. This is JAX's global setting, so the library leaves it alone."""
-    import jax
-
-    from kamin.data.output import cache_folder
-
-    folder = cache_folder() / "kernels"
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError:
-        return
-    if os.access(folder, os.W_OK) and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
 @app.command()
 def demo(out: opt.OutFolder = Path("kamin-demo")) -> None:
     """Simulate a study, fit it, and show true against recovered parameters."""
-    _cache_kernels()
     print(kamin.demo(out))
 
 
@@ -85,7 +67,6 @@ def simulate(
     from kamin.data.output import check_file
     from kamin.report.saving import PICTURE_ENDINGS, save_simulation
 
-    _cache_kernels()
     check_file(out)
     if plot:
         check_file(plot, endings=PICTURE_ENDINGS)
@@ -117,7 +98,6 @@ def replay(
     reading = opt.reading(locals())
     from kamin.data.output import check_file
 
-    _cache_kernels()
     check_file(out, list(map(Path, data)))
     table = kamin.replay(model, data, set=opt.pairs("--set", set), fit=fit, **reading)
     kamin.save(table, out)
@@ -186,7 +166,6 @@ def fit(
     from kamin.data.output import check_folder
     from kamin.report.saving import file_names
 
-    _cache_kernels()
     check_folder(out, file_names(not no_report), list(map(Path, data)))
     result = kamin.fit(
         model,

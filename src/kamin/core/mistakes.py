@@ -57,6 +57,11 @@ _ADVICE_BY_TEXT = {
 }
 
 
+def is_users(filename: str) -> bool:
+    """Whether code is not JAX's, NumPy's, Python's or kamin's own."""
+    return not filename.startswith(_LIBRARIES)
+
+
 @contextmanager
 def blamed_on(code: Callable[..., Any] | Path) -> Iterator[None]:
     """Explain any exception at the user's last line, or else at the first line of `code`."""
@@ -72,7 +77,7 @@ def blamed_on(code: Callable[..., Any] | Path) -> Iterator[None]:
 
 def _explained(error: Exception, code: Callable[..., Any] | Path) -> ModelError:
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
+    own = [frame for frame in frames if is_users(frame.filename)]
     if isinstance(error, SyntaxError):
         file, line = error.filename or "", error.lineno or 0
     elif own:
@@ -90,7 +95,7 @@ def _definition(code: Callable[..., Any] | Path) -> tuple[str, int]:
         return str(code), 0
     if inspect.ismethod(code):
         body = code.__func__.__code__
-        if not body.co_filename.startswith(_LIBRARIES):
+        if is_users(body.co_filename):
             return body.co_filename, body.co_firstlineno
     return f"{type(getattr(code, '__self__', code)).__name__}:", 0
 

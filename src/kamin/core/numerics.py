@@ -27,7 +27,10 @@ def _log(x: Array) -> Array:
     mantissa = lax.bitcast_convert_type(bits - (exponent << 52), "float64")
     # ln m = 2 atanh(s) with |s| < 0.172, so ten terms reach the last digit.
     s = (mantissa - 1) / (mantissa + 1)
-    series = jnp.polyval(jnp.array([2 / k for k in range(19, 0, -2)]), s * s, unroll=10)
+    square = s * s
+    series = jnp.zeros_like(s)
+    for power in range(19, 0, -2):
+        series = lax.add(lax.mul(series, square), 2 / power)
     return exponent * math.log(2) + s * series
 
 

@@ -86,13 +86,12 @@ def _practice(draft: Draft) -> Iterator[str]:
     for column in draft.roles.unused:
         if column in draft.roles.mentioned or column in draft.by:
             continue
-        numbers = table.plain_numbers(column)
         if "practice" in column.lower():
             marked = table.try_numbers(column)[0] == 1
             remedy = f"`{column}` != 1"
             if "." in column:  # a loop of an experiment builder, such as practice.thisN
                 marked, remedy = ~table.blank(column), f"`{column}`.isna()"
-        elif numbers is None:
+        elif not table.looks_numeric(column):
             codes, texts = table.texts(column)
             said = [i for i, text in enumerate(texts) if re.search(r"(?i)practi[cs]e", text[:40])]
             marked = np.isin(codes, said)
@@ -232,7 +231,7 @@ def _swapped_sides(draft: Draft) -> Iterator[str]:
     by_labels: dict[frozenset[str], list[tuple[str, np.ndarray, np.ndarray]]] = {}
     for column in draft.roles.unused:
         pictures = re.search(r"(?i)stim|img|image|pic|item|option|symbol", column)
-        numbers = table.plain_numbers(column) is not None
+        numbers = table.looks_numeric(column)
         if re.search(r"(?i)prob|reward|outcome|payoff", column) or (
             numbers and numeric and not pictures
         ):

@@ -1,10 +1,10 @@
 """One file to its cells: finding the separator and the header, and nothing about their meaning."""
 
 import csv
-import io
-import itertools
+import gzip
 import re
 import unicodedata
+import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +48,7 @@ def read_sheets(path: Path, expected: Collection[str], reading: Reading) -> list
         if suffix(path) in WORKBOOKS:
             return _read_workbook(path, expected, reading.get("sheet"))
         return [_read_text(path, expected, reading.get("encoding", "utf-8-sig"))]
-    except (OSError, pa.ArrowException, csv.Error) as error:
+    except (OSError, EOFError, zlib.error, pa.ArrowException, csv.Error) as error:
         raise _unreadable(path, error) from error
 
 
@@ -77,7 +77,7 @@ def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) ->
     import python_calamine
 
     try:
-        with python_calamine.CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+        with python_calamine.CalamineWorkbook.from_path(path) as book:
             if wanted not in (None, "all", *book.sheet_names):
                 raise unknown(f"sheet in {path} named", str(wanted), book.sheet_names)
             names = [wanted] if wanted in book.sheet_names else book.sheet_names
@@ -126,36 +126,32 @@ def _is_word(cell: str) -> bool:
 
 
 def _read_text(path: Path, expected: Collection[str], encoding: str) -> Sheet:
-    text = _decoded(path, encoding)
-    _limit(path, text.count("\n"), MOST_ROWS, "rows")
-    if not text.strip():
+    data = _as_utf_8(path, encoding)
+    _limit(path, data.count(b"\n"), MOST_ROWS, "rows")
+    if not data or data.isspace():
         raise InputError(f"{path} is empty. Export it again, or leave it out.")
-    top = list(itertools.islice(io.StringIO(text[:2_000_000], newline=""), _HEADER_WITHIN))
+    top = [line.decode(errors="ignore") for line in data[: 2**20].splitlines(True)[:_HEADER_WITHIN]]
     separator, at = _find_layout(top, expected)
-    header = _split(top[at], separator)
-    body = text[sum(map(len, top[: at + 1])) :]
+    header, mark = _split(top[at], separator), re.escape(separator).encode()
+    data = data[len("".join(top[: at + 1]).encode()) :] or b"\n"
     if separator == " ":
-        body = re.sub(r"(?m)^ +| +(?= |\r|$)", "", body)
-    elif f'{separator} "' in body:
-        body = re.sub(f'(?<=[{separator}]) +"(?![{separator}\\r\\n])', '"', body)
-    data = body.encode() or b"\n"
-    del text, body
+        data = re.sub(rb"(?m)^ +| +(?= |\r|$)", b"", data)
+    elif f'{separator} "' in "".join(top):
+        data = re.sub(rb'(?<=%b) +"(?!%b|\r|\n)' % (mark, mark), b'"', data)
     columns, lines = _read_rows(path, data, separator, len(header), at + 2)
-    if b"'" in data:
+    if b"'" in data or "'" in top[at]:
         header, columns = restored(pa.array(header)).to_pylist(), list(map(restored, columns))
     return Sheet(str(path), header, columns, lines, separator)
 
 
-def _decoded(path: Path, encoding: str) -> str:
-    with pa.input_stream(
-        path, compression="gzip" if path.suffix.lower() == ".gz" else None
-    ) as file:
-        raw = bytearray()
-        while block := file.read(2**24):
+def _as_utf_8(path: Path, encoding: str) -> bytes:
+    raw = bytearray()
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        while block := file.read(2**22):
             raw += block
             _limit(path, len(raw), MOST_BYTES, "bytes")
     try:
-        return raw.decode(encoding)
+        text = raw.decode(encoding)
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Try cp1252 or utf-16.") from None
     except UnicodeError as error:
@@ -165,6 +161,8 @@ def _decoded(path: Path, encoding: str) -> str:
             "UTF-8', or name its encoding: --encoding cp1252 for Excel's plain CSV on Western "
             "Windows, --encoding utf-16 for 'Unicode text'."
         ) from None
+    del raw
+    return text.encode()
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -200,7 +198,7 @@ def _read_rows(
     names = [str(i) for i in range(width)]
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,

@@ -139,8 +139,12 @@ def _is_furniture(table: Table) -> np.ndarray:
         text = table.frame[column]
         if not isinstance(text.dtype, pd.StringDtype):
             return np.zeros(len(table), bool)
-        empty = empty[(text.iloc[empty].fillna("").str.strip() == "").to_numpy(bool)]
-        header = header[(text.iloc[header].fillna("") == column).to_numpy(bool)]
+        if len(empty) or len(header):
+            cells = [
+                text if len(rows) == len(text) else text.iloc[rows] for rows in (empty, header)
+            ]
+            empty = empty[(cells[0].str.strip() == "").to_numpy(bool, na_value=True)]
+            header = header[(cells[1] == column).to_numpy(bool, na_value=False)]
     furniture = np.zeros(len(table), bool)
     furniture[empty] = furniture[header] = True
 

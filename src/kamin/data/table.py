@@ -15,6 +15,8 @@ from kamin.data.files import shared_folder
 from kamin.data.sheets import name_key
 from kamin.errors import InputError, unknown
 
+_GLANCE = 1000  # cells
+
 
 @dataclass(frozen=True)
 class Table:
@@ -99,20 +101,15 @@ class Table:
         codes, texts = self.texts(column)
         return np.array([cells.is_miss(text) for text in texts], bool).take(codes)
 
+    def looks_numeric(self, column: str) -> bool:
+        """Whether a sample of cells are plain numbers, which is enough to pass a column over."""
+        sample = np.unique(np.r_[: min(_GLANCE, len(self)), : len(self) : len(self) // _GLANCE + 1])
+        return _plain_numbers(self.frame[column].iloc[sample]) is not None
+
     def plain_numbers(self, column: str) -> np.ndarray | None:
         """The column as floats if a computer wrote it that way, which is quick to find out."""
-        series = self.frame[column]
-        if pd.api.types.is_numeric_dtype(series):
-            return np.asarray(series.to_numpy(float, na_value=np.nan))
-        if not isinstance(series.dtype, pd.StringDtype):
-            return None
-        text = pa.array(series.array)
-        text = pc.if_else(pc.is_in(text, pa.array(["", "NA"], text.type)), None, text)
-        try:
-            pc.cast(text[:50], pa.float64())  # a failing cast takes long to fail
-            return np.asarray(pc.cast(text, pa.float64()))
-        except pa.ArrowInvalid:
-            return None
+        # A cast that fails takes long to fail.
+        return _plain_numbers(self.frame[column]) if self.looks_numeric(column) else None
 
     def numbers(self, column: str, missing: Collection[str] = ()) -> np.ndarray:
         """The column as floats, with NaN for a miss and for the codes in `missing`."""
@@ -175,13 +172,29 @@ class Table:
     def typed(self, keep_text: Collection[str] = ()) -> pd.DataFrame:
         """The frame, with text turned into numbers wherever that loses nothing."""
         frame = self.frame.copy(deep=False)
-        for column in frame:
-            if column not in keep_text and isinstance(frame[column].dtype, pd.StringDtype):
-                plain = self.plain_numbers(column)
-                is_code = frame[column].str.contains(r"^0\d|^\d{16}", na=False).any()
-                if plain is not None and not is_code and not self.semicolons:
-                    whole = np.isfinite(plain).all() and (plain == plain.round()).all()
-                    frame[column] = (
-                        plain.astype(int) if whole and abs(plain).max() < 1e15 else plain
-                    )
+        for column, text in self.frame.items():
+            is_text = isinstance(text.dtype, pd.StringDtype) and column not in keep_text
+            plain = self.plain_numbers(column) if is_text and not self.semicolons else None
+            if plain is None:
+                continue
+            whole = (plain == plain.round()) | np.isnan(plain)
+            if not whole.all():
+                frame[column] = plain
+            elif not text.str.contains(r"^0\d|^\d{16}", na=False).any():  # codes, such as 007
+                frame[column] = plain.astype(int) if (np.abs(plain) < 1e15).all() else plain
         return frame
+
+
+def _plain_numbers(series: pd.Series) -> np.ndarray | None:
+    if pd.api.types.is_numeric_dtype(series):
+        return np.asarray(series.to_numpy(float, na_value=np.nan))
+    if not isinstance(series.dtype, pd.StringDtype):
+        return None
+    text = pa.array(series.array)
+    blank = pc.is_in(text, pa.array(["", "NA"], text.type))
+    try:
+        return np.asarray(
+            pc.cast(pc.if_else(blank, None, text) if pc.any(blank).as_py() else text, pa.float64())
+        )
+    except pa.ArrowInvalid:
+        return None

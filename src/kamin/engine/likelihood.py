@@ -10,8 +10,10 @@ import numpy as np
 from jax import Array, lax
 
 from kamin.data.dataset import Dataset
-from kamin.engine.kernels import Traced, side_by_side, thread_count
+from kamin.engine.kernels import Kernel
 from kamin.engine.program import Program, Row, flags
+from kamin.engine.threads import side_by_side, thread_count
+from kamin.engine.tracing import Traced
 
 TILE = 32  # lanes that run in step: four vectors, whose state stays in the nearest cache
 TILES_PER_CALL = 64
@@ -55,7 +57,9 @@ class Likelihood:
             traced = Traced(
                 lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, example
             )
-        self._kernel = traced.kernel(("gradient", free), _kernel(program, free, traced.lane_axis))
+        self._kernel = Kernel(
+            traced, f"gradient {free} {sorted(rows)}", _kernel(program, free, traced.lane_axis)
+        )
 
     def __call__(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For `theta` of shape (slot, parameter, point) and each point's unit: both results.
@@ -88,7 +92,7 @@ class Likelihood:
 
         def run(call: int) -> np.ndarray:
             count = np.int32(len(range(call, tiles, calls)))
-            return np.asarray(self._kernel(count, theta[call], spans[call], self._rows))
+            return np.asarray(self._kernel(count, theta[call], spans[call], self._rows)[0])
 
         results = np.stack(list(side_by_side(run, range(calls))), axis=2)
         return results[:, : -(-tiles // calls)].reshape(len(results), -1)[:, :lanes]
@@ -114,11 +118,11 @@ def _dealt(lanes: np.ndarray, calls: int) -> np.ndarray:
 
 def _kernel(program: Program, free: int, axis: int) -> Callable[..., Array]:
     start = jax.vmap(program.start, in_axes=(-1, 0), out_axes=axis)
-    step = jax.vmap(
+    step: Callable[..., Any] = jax.vmap(
         lambda *lane: program.step(*lane)[::2], in_axes=(-1, axis, 0), out_axes=(axis, 0)
     )
 
-    def tile(theta: Array, first: Array, length: Array, rows: Row) -> Array:
+    def tile(theta: Array, first: Array, length: Array, rows: Row) -> Any:
         def row_at(t: Any) -> Row:
             index = first + jnp.maximum(jnp.minimum(t, length - 1), 0)
             return {
@@ -126,7 +130,7 @@ def _kernel(program: Program, free: int, axis: int) -> Callable[..., Array]:
                 for name, column in rows.items()
             }
 
-        def log_lik(values: Array) -> Array:
+        def log_lik(values: Array) -> Any:
             full = jnp.concatenate([values, theta[:, free:]], axis=1)
 
             def advance(t: Any, carry: Any) -> Any:
@@ -135,24 +139,26 @@ def _kernel(program: Program, free: int, axis: int) -> Callable[..., Array]:
                 return state, carry[1] + jnp.where((t < length) & row.get("@scored", True), term, 0)
 
             carry = start(full, row_at(0)), jnp.zeros(TILE)
-            return lax.fori_loop(np.int32(0), length.max(), advance, carry)[1]  # type: ignore[no-any-return]
+            return lax.fori_loop(np.int32(0), length.max(), advance, carry)[1]
 
         values, count = theta[:, :free], len(theta) * free
         if not count:
             return log_lik(values)[None]
         # Forward mode: every derivative rides along in one pass, and no history is stored.
         directions = np.eye(count).reshape(count, len(theta), free, 1).repeat(TILE, axis=-1)
-        along = jax.vmap(lambda d: jax.jvp(log_lik, (values,), (d,)), out_axes=(None, 0))
+        along: Callable[..., Any] = jax.vmap(
+            lambda d: jax.jvp(log_lik, (values,), (d,)), out_axes=(None, 0)
+        )
         value, gradient = along(directions)
         return jnp.concatenate([value[None], gradient])
 
-    def tiles(count: Array, theta: Array, spans: Array, rows: Row) -> Array:
-        def fill(i: Any, results: Array) -> Array:
+    def tiles(count: Array, theta: Array, spans: Array, rows: Row) -> Any:
+        def fill(i: Any, results: Array) -> Any:
             values = lax.dynamic_index_in_dim(theta, i, 2, keepdims=False)
             first, length = lax.dynamic_index_in_dim(spans, i, 1, keepdims=False)
             return lax.dynamic_update_index_in_dim(results, tile(values, first, length, rows), i, 1)
 
         empty = jnp.zeros((1 + len(theta) * free, TILES_PER_CALL, TILE))
-        return lax.fori_loop(np.int32(0), count, fill, empty)  # type: ignore[no-any-return]
+        return lax.fori_loop(np.int32(0), count, fill, empty)
 
     return tiles

@@ -10,6 +10,7 @@ from kamin.core.columns import Choice, Trial
 from kamin.core.distributions import Distribution
 from kamin.core.mistakes import blamed_on
 from kamin.core.model import Model
+from kamin.engine.tracing import is_key
 from kamin.errors import ModelError
 
 Act = Callable[[Trial, tuple[str, ...], Distribution], Trial]
@@ -69,7 +70,7 @@ def as_arrays(state: Any) -> Any:
 
     def as_array(leaf: Any) -> Any:
         leaf = leaf if isinstance(leaf, jax.Array) else jnp.asarray(leaf)
-        if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        if is_key(leaf):
             return leaf
         return leaf.astype(float if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf.dtype)
 

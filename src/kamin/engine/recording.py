@@ -8,9 +8,11 @@ import numpy as np
 from jax import lax
 
 from kamin.core.columns import Choice, Column, Label
-from kamin.engine.kernels import Traced, side_by_side
+from kamin.engine.kernels import Kernel
 from kamin.engine.loop import where
 from kamin.engine.progress import progress_bar
+from kamin.engine.threads import side_by_side
+from kamin.engine.tracing import Traced, is_key
 from kamin.errors import InputError
 
 MOST_RECORDED = 1_000_000_000  # numbers, which is 8 GB
@@ -56,7 +58,8 @@ class Recorder:
         records = {n: np.empty((total, *shapes[n].shape), shapes[n].dtype) for n in self.names}
         few = len(lengths) <= 8 or size + self.traced.state_size > 1024
         width, chunk = (8, max(2**13 // size, 8)) if few else (128, 64)
-        kernel = self.traced.kernel("record", self._kernel())
+        kernel = Kernel(self.traced, "record", self._kernel())
+        structure = jax.tree.structure(self.traced.shapes)
         first, order = np.cumsum(lengths) - lengths, np.argsort(-lengths, kind="stable")
 
         def run_tile(at: int) -> int:
@@ -67,7 +70,8 @@ class Recorder:
                 time = begun + np.arange(chunk)[:, None]
                 index = first[full] + np.minimum(time, lengths[full] - 1)
                 rows = {name: values[index] for name, values in self._rows.items()}
-                state, record = kernel(self._shared, lanes, state, begun == 0, rows)
+                leaves = kernel(self._shared, lanes, state, np.bool_(begun == 0), rows)
+                state, record = jax.tree.unflatten(structure, leaves)
                 live = np.flatnonzero((time < lengths[full]) & (np.arange(width) < len(tile)))
                 places = index.ravel()[live]
                 for name, values in records.items():
@@ -84,8 +88,7 @@ class Recorder:
 
         def zeros(leaf: Any) -> Any:
             shape = (width, *leaf.shape) if self.traced.lane_axis == 0 else (*leaf.shape, width)
-            is_key = jax.numpy.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-            return (jax.numpy if is_key else np).zeros(shape, leaf.dtype)
+            return (jax.numpy if is_key(leaf) else np).zeros(shape, leaf.dtype)
 
         return jax.tree.map(zeros, self.traced.shapes[0])
 

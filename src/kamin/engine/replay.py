@@ -7,13 +7,13 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-from jax.extend.core import Literal
 
 from kamin.core.columns import Trial
 from kamin.data.dataset import Dataset
 from kamin.engine.assignment import Assignment
 from kamin.engine.program import Program, Row, flags
 from kamin.engine.recording import Recorder, spread
+from kamin.engine.tracing import sources
 
 Values = Mapping[str, Any]  # for each parameter a number, or an array with one for each cell
 
@@ -124,13 +124,4 @@ def _columns_read(
     with jax.enable_x64(True):
         trace = jax.make_jaxpr(lambda r, s: program.step(theta, s, r)[1], return_shape=True)
         closed, latents = trace(row, state)
-    sources = {variable: {name} for variable, name in zip(closed.jaxpr.invars, row, strict=False)}
-
-    def sources_of(*variables: Any) -> set[str]:
-        return {
-            name for v in variables if not isinstance(v, Literal) for name in sources.get(v, ())
-        }
-
-    for equation in closed.jaxpr.eqns:
-        sources |= dict.fromkeys(equation.outvars, sources_of(*equation.invars))
-    return dict(zip(sorted(latents), map(sources_of, closed.jaxpr.outvars), strict=True))
+    return dict(zip(sorted(latents), sources(closed, list(row)), strict=True))

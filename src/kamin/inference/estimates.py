@@ -24,6 +24,7 @@ class Estimates(NamedTuple):
     at_bound: np.ndarray
     unidentified: np.ndarray
     converged: np.ndarray
+    log_lik: Floats
     log_posterior: Floats
     log_evidence: Floats
 
@@ -85,6 +86,7 @@ def _judged(problem: Problem, best: Optimum, units: np.ndarray) -> Estimates:
         at_bound=at_bound,
         unidentified=weak,
         converged=best.converged,
+        log_lik=-best.loss - target.log_prior(best.x)[0],
         log_posterior=np.where(np.isinf(mode.loss), np.nan, -mode.loss),
         log_evidence=np.where(np.isfinite(evidence), evidence, np.nan),
     )

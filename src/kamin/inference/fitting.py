@@ -1,6 +1,7 @@
 """Fitting models to each subject by maximum likelihood or maximum a posteriori."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Unpack, cast
 
 import numpy as np
@@ -80,7 +81,9 @@ def fit(
         replays[plan.name], records[plan.name] = fitted[1:]
 
     def trials() -> pd.DataFrame:
-        parts = [beside_input(datasets[0], {"model": name} | new) for name, new in replays.items()]
+        parts = [
+            beside_input(datasets[0], {"model": name} | new()) for name, new in replays.items()
+        ]
         return pd.concat(parts, ignore_index=True)
 
     everyone = tables.stacked(subjects, {name for plan in plans for name in plan.free})
@@ -113,8 +116,8 @@ def _require_same_trials(plans: Sequence[Plan], datasets: Sequence[Dataset]) -> 
 
 def _fit_one(
     plan: Plan, dataset: Dataset, method: str, starts: Any, seed: int, label: str | None
-) -> tuple[pd.DataFrame, dict[str, np.ndarray], dict[str, Any]]:
-    """A model's rows of `subjects`, its columns of `trials`, and its part of the record."""
+) -> tuple[pd.DataFrame, Callable[[], dict[str, Any]], dict[str, Any]]:
+    """A model's rows of `subjects`, the maker of its part of `trials`, and its record."""
     slots, units, free = dataset.slot.max() + 1, dataset.unit.max() + 1, len(plan.free)
     if slots * free > MOST_COORDINATES:
         raise InputError(
@@ -135,8 +138,10 @@ def _fit_one(
     problem = Problem(target, posterior, present.repeat(free, axis=1))
     estimates = estimate(problem, starts, seed, label)
     values = tables.estimated_values(plan, dataset, estimates)
-    replayed = replay_trials(plan.assignment, dataset, values | plan.fixed)
-    log_lik = np.bincount(dataset.cell, replayed["log_lik"][dataset.rows])
+    replayed = partial(replay_trials, plan.assignment, dataset, values | plan.fixed)
+    log_lik = estimates.log_lik[dataset.unit]
+    if slots > 1:
+        log_lik = np.bincount(dataset.cell, replayed()["log_lik"][dataset.rows])
     if not np.isfinite(log_lik[dataset.scored_per_cell > 0]).any():
         raise InputError(
             f"{plan.name} gives no subject a finite likelihood. Look for a division by 0, or the "

@@ -47,7 +47,8 @@ def summary(run: Mapping[str, Any], subjects: pd.DataFrame, comparison: pd.DataF
         lines += _model_lines(model, subjects[subjects["model"] == name])
     if len(comparison) > 1:
         best = comparison.iloc[0]
-        lines += ["", f"Best by {CRITERIA[best['ranked_by']]}: {best['model']}"]
+        fits = counted(best["n_fits"], "fit")
+        lines += ["", f"Best by {CRITERIA[best['ranked_by']]} over {fits}: {best['model']}"]
         shown = comparison.set_index("model").drop(columns=["ranked_by", "n_fits"])
         lines += _table(shown, "{:,.1f}")
     return "\n".join(lines)

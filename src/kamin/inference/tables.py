@@ -125,21 +125,23 @@ def group_table(subjects: pd.DataFrame, plans: Sequence[Plan], by: Sequence[str]
 def comparison_table(
     subjects: Sequence[pd.DataFrame], plans: Sequence[Plan], method: str
 ) -> pd.DataFrame:
-    """Totals over the fits that succeeded under every model, with the best model first."""
+    """Each score summed over the fits that have it under every model, with the best model first."""
     scores = {
         name: np.array([table[name] for table in subjects], float)
         for name in ("log_lik", "aic", "bic", "log_evidence")
     }
-    shared = np.isfinite(scores["log_lik"]).all(axis=0)
-    totals = {name: values[:, shared].sum(axis=1) for name, values in scores.items()}
-    by_evidence = method == "map" and np.isfinite(totals["log_evidence"]).all()
-    loss = -scores["log_evidence"] if by_evidence else scores["bic"]
+    shared = {name: np.isfinite(values).all(axis=0) for name, values in scores.items()}
+    totals = {
+        n: scores[n][:, fits].sum(axis=1) if fits.any() else np.nan for n, fits in shared.items()
+    }
+    criterion = "log_evidence" if method == "map" and shared["log_evidence"].any() else "bic"
+    loss = scores[criterion][:, shared[criterion]] * (1 if criterion == "bic" else -1)
     table = pd.DataFrame({"model": [plan.name for plan in plans]}).assign(
         n_parameters=[len(plan.free) for plan in plans],
         **totals,
-        n_fits=shared.sum(),
-        n_best=np.bincount(loss[:, shared].argmin(axis=0), minlength=len(plans)),
-        ranked_by="log_evidence" if by_evidence else "bic",
+        n_fits=loss.shape[1],
+        n_best=np.bincount(loss.argmin(axis=0), minlength=len(plans)),
+        ranked_by=criterion,
     )
-    order = np.argsort(loss[:, shared].sum(axis=1), kind="stable")
+    order = np.argsort(loss.sum(axis=1), kind="stable")
     return table.iloc[order].reset_index(drop=True)

@@ -1,0 +1,91 @@
+"""What one traced row tells about a model: its identity, its shape and what depends on what."""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from kamin.core.mistakes import is_users
+
+LARGE_STATE = 64  # numbers; a larger state that is indexed runs with its lanes first
+
+# XLA can turn a whole loop of these into one native function. Otherwise it dispatches each
+# operation of each trial on its own, which takes up to twice as long.
+_SIMPLE = frozenset(
+    """abs add add_any and argmax argmin asinh atan2 atanh bitcast_convert_type broadcast_in_dim
+    ceil clamp concatenate convert_element_type copy cos custom_jvp_call digamma div dynamic_slice
+    eq erf erf_inv erfc exp expm1 floor gather ge gt integer_pow iota is_finite jit le lgamma log
+    log1p logistic lt max min mul ne neg not or pad pow random_bits random_fold_in random_split
+    random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum rem
+    reshape rev round rsqrt scan select_n shift_left shift_right_arithmetic shift_right_logical sign
+    sin slice split sqrt square squeeze stack stop_gradient sub tanh transpose unstack while
+    xor""".split()  # noqa: SIM905
+)
+
+
+class Traced:
+    """One lane's first row, traced. `function` returns the state and then anything else.
+
+    The fingerprint comes from what the code computes rather than from its name, so an edited
+    file or notebook cell never gets a stale kernel.
+    """
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        closed, self.shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        digest = hashlib.sha256(str(closed).encode())
+        operations = set()
+        for jaxpr in _nested(closed):
+            constants = list(getattr(jaxpr, "consts", ()))
+            for equation in jaxpr.eqns:
+                operations.add(name := equation.primitive.name)
+                constants += [v.val for v in equation.invars if hasattr(v, "val")]
+                if _hides_code(name, equation):
+                    digest.update(uuid.uuid4().bytes)
+            for constant in constants:
+                digest.update(
+                    np.asarray(
+                        jax.random.key_data(constant) if is_key(constant) else constant
+                    ).tobytes()
+                )
+        self.fingerprint = digest.hexdigest()
+        self.simple = operations <= _SIMPLE
+        self.state_size = sum(leaf.size for leaf in jax.tree.leaves(self.shapes[0]))
+        indexed = any("scatter" in name or "dot" in name for name in operations)
+        # Lanes last makes vector code of a small state; lanes first updates a table in place.
+        self.lane_axis = 0 if indexed and self.state_size > LARGE_STATE else -1
+
+
+def is_key(array: Any) -> bool:
+    return hasattr(array, "dtype") and jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def _nested(jaxpr: Any) -> Iterator[Any]:
+    yield jaxpr
+    for equation in jaxpr.eqns:
+        for value in equation.params.values():
+            for inner in value if isinstance(value, tuple) else [value]:
+                if hasattr(inner, "eqns"):
+                    yield from _nested(inner)
+
+
+def _hides_code(name: str, equation: Any) -> bool:
+    """A callback or a user's own derivative can change while the trace stays the same."""
+    if name == "custom_jvp_call":
+        return is_users(equation.params["call_jaxpr"].jaxpr.debug_info.func_filename or "?")
+    return "callback" in name
+
+
+def sources(closed: Any, names: Sequence[str]) -> list[set[str]]:
+    """For each output of a trace, the named first inputs that it is computed from."""
+    found = {variable: {name} for variable, name in zip(closed.jaxpr.invars, names, strict=False)}
+
+    def of(*variables: Any) -> set[str]:
+        return {name for v in variables if not hasattr(v, "val") for name in found.get(v, ())}
+
+    for equation in closed.eqns:
+        found |= dict.fromkeys(equation.outvars, of(*equation.invars))
+    return list(map(of, closed.jaxpr.outvars))
