@@ -96,8 +96,15 @@ def _settings(text: str) -> dict[str, Any]:
     raise InputError(f"Cannot read the settings {text}. Write them as (name=1, other=[0.8, 0.2]).")
 
 
+def as_setting(value: Any) -> Any:
+    """A setting that may have been typed as text: "3" is a number, and "csc" stays a word."""
+    return _settings(f"(value={value})")["value"] if isinstance(value, str) else value
+
+
 def _literal(node: ast.expr) -> Any:
-    return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
+    if isinstance(node, ast.Name):
+        return {"true": True, "false": False}.get(node.id, node.id)
+    return ast.literal_eval(node)
 
 
 def _classes(path: Path, base: type[R]) -> dict[str, type[R]]:

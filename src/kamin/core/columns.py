@@ -1,27 +1,58 @@
 """The kinds of column that a model can read, and the row that it is handed."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
 
+from kamin.core.timing import Times
 from kamin.errors import ModelError, listing
 
 
 @dataclass(frozen=True)
 class Kind:
-    """How a column's stored value reaches a model. Responses are scored; the rest is given."""
+    """How a column's stored value reaches a model. Responses are scored; the rest is given.
+
+    `size` is the column's number of labels.
+    """
 
     response: ClassVar[bool] = False
+
+    @property
+    def optional(self) -> bool:
+        """Whether a table may lack the column."""
+        return False
 
     def present(self, stored: Any, size: int) -> Any:
         return jnp.asarray(stored, float)
 
+    def blank(self, size: int) -> Any:
+        """A stored value of the right shape that stands for nothing."""
+        return np.zeros(size)
 
+    def absent(self, size: int) -> Any:
+        """What a model sees if the table lacks the column."""
+        return np.ones(size)
+
+
+@dataclass(frozen=True)
 class Number(Kind):
-    """A given number, such as an outcome."""
+    """A given number, such as an outcome. With a `default`, a table may lack it."""
+
+    default: float | None = None
+
+    @property
+    def optional(self) -> bool:
+        return self.default is not None
+
+    def blank(self, size: int) -> Any:
+        return np.zeros(())
+
+    def absent(self, size: int) -> Any:
+        return self.default
 
 
 class Numbers(Kind):
@@ -32,6 +63,7 @@ class Response(Number):
     """A scored number, such as a rating. A row that lacks it still teaches."""
 
     response = True
+    optional = True  # a replay needs none
 
 
 @dataclass(frozen=True)
@@ -51,6 +83,12 @@ class Label(Kind):
             return jnp.maximum(stored, 0)
         return (jnp.arange(size, dtype="int32") == stored).astype(float)
 
+    def blank(self, size: int) -> Any:
+        return np.int32(-1)
+
+    def absent(self, size: int) -> Any:
+        return 0 if self.index else np.ones(1)
+
 
 class Choice(Label):
     """A scored category. A row that lacks it is a miss: it is not scored and changes nothing."""
@@ -58,11 +96,44 @@ class Choice(Label):
     response = True
 
 
-class Offered(Kind):
-    """True for each option that can be chosen on this row."""
+class _Mask(Kind):
+    optional = True
 
     def present(self, stored: Any, size: int) -> Any:
         return jnp.asarray(stored, bool)
+
+    def absent(self, size: int) -> Any:
+        return np.ones(size, bool)
+
+
+class Offered(_Mask):
+    """True for each option that can be chosen on this row."""
+
+
+class Cues(Kind):
+    """1 for each cue that is present, and 0 for the others."""
+
+
+class InUse(_Mask):
+    """False for any cue that only pads a design to the size of another."""
+
+
+class Timing(Kind):
+    """When the cues and the outcome come within the trial, as `Times`."""
+
+    optional = True
+
+    def present(self, stored: Any, size: int) -> Times:
+        whole = jnp.asarray(stored).astype("int32")
+        return Times(whole[:size], whole[size : 2 * size], whole[-1], whole[-2], stored[-3])
+
+    def blank(self, size: int) -> Any:
+        return np.zeros(2 * size + 3)
+
+
+def cue_sizes(patterns: int, trials: int) -> dict[str, int]:
+    """Room for a session's different compounds and its trials, rounded up to spare compilations."""
+    return {"patterns": 2 ** int(patterns - 1).bit_length(), "trials": 64 * math.ceil(trials / 64)}
 
 
 @dataclass(frozen=True)
@@ -72,22 +143,16 @@ class Column:
     name: str
     kind: Kind
     labels: tuple[str, ...] = ()
-    absent: bool = False  # a stimulus or offer that is the same on every row
+    absent: bool = False
+    sizes: Mapping[str, int] = field(default_factory=dict)  # more entries for `Trial.sizes`
 
     def blank(self) -> Any:
-        """A stored value of the right shape that stands for nothing."""
-        if isinstance(self.kind, Label):
-            return np.int32(-1)
-        shape = () if isinstance(self.kind, Number) else len(self.labels)
-        return np.zeros(shape, bool if isinstance(self.kind, Offered) else float)
+        return self.kind.blank(len(self.labels))
 
     def present(self, row: Mapping[str, Any]) -> Any:
         """What the model sees of a stored row."""
-        if not self.absent:
-            return self.kind.present(row[self.name], len(self.labels))
-        if isinstance(self.kind, Label):
-            return 0 if self.kind.index else np.ones(1)
-        return np.ones(len(self.labels), bool)
+        size = len(self.labels)
+        return self.kind.absent(size) if self.absent else self.kind.present(row[self.name], size)
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +160,8 @@ class Trial:
     """One row of one subject. Its columns are attributes: `trial.choice`, `trial.outcome`.
 
     Attributes:
-        sizes: the number of labels of each categorical column.
+        sizes: the number of labels of each categorical column. Cues add `patterns` and `trials`,
+            and a timing `steps` and `ages`: the most of each that a session can have.
         asked: the response now due or just made, for a model or task with several.
     """
 

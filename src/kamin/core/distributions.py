@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.scipy.special import gammaln, xlogy
 
 from kamin.core.numerics import is_zero, log_sum_exp, softplus
 
@@ -105,6 +106,36 @@ class Normal(Distribution):
 
     def sample(self, key: Array) -> Array:
         return jnp.asarray(self.mean + self.sd * jax.random.normal(key))
+
+
+@dataclass(frozen=True)
+class Beta(Distribution):
+    """A number between 0 and 1, with variance `mean * (1 - mean) / (1 + precision)`."""
+
+    mean: Any
+    precision: Any
+
+    def log_prob(self, value: Any) -> Array:
+        a, b = self.mean * self.precision, (1 - self.mean) * self.precision
+        constant = gammaln(a + b) - gammaln(a) - gammaln(b)
+        return jnp.asarray(constant + (a - 1) * jnp.log(value) + (b - 1) * jnp.log1p(-value))
+
+    def sample(self, key: Array) -> Array:
+        drawn = jax.random.beta(key, self.mean * self.precision, (1 - self.mean) * self.precision)
+        return jnp.clip(drawn, 1e-15, 1 - 1e-15)  # rounding could give an end, which has no density
+
+
+@dataclass(frozen=True)
+class Poisson(Distribution):
+    """A count."""
+
+    mean: Any
+
+    def log_prob(self, value: Any) -> Array:
+        return xlogy(value, self.mean) - self.mean - gammaln(value + 1.0)
+
+    def sample(self, key: Array) -> Array:
+        return jax.random.poisson(key, self.mean)
 
 
 def draw_index(key: Array, probabilities: Array) -> Array:

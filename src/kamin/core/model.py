@@ -1,13 +1,16 @@
 """The base class of every model."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
+import numpy as np
+
 from kamin.core.columns import Choice, Kind, Number, Trial
 from kamin.core.distributions import Distribution
-from kamin.core.parameters import Parameter
+from kamin.core.parameters import Parameter, split_name
 from kamin.core.record import Record
-from kamin.errors import ModelError, listing
+from kamin.errors import InputError, ModelError, listing, unknown
 
 RESERVED = ("subject", "session", "trial", "forced", "probe", "sizes", "asked", "before", "plus")
 
@@ -42,6 +45,24 @@ class Model(Record):
     def skip(self, state: Any, trial: Trial) -> Any:
         """The state after a row that is answered but does not teach, such as a probe."""
         return state
+
+    def unused(self) -> set[str]:
+        """The parameters that have no effect under the model's settings."""
+        return set()
+
+    def impossible(self, responses: np.ndarray) -> tuple[np.ndarray, str]:
+        """Which recorded continuous responses cannot be scored, and what they must be instead."""
+        return np.zeros(len(responses), bool), ""
+
+    @classmethod
+    def parameter(cls, name: str) -> Parameter:
+        """The declaration behind `alpha`, or behind one label's `alpha[A]`."""
+        base, label = split_name(name)
+        if base not in cls.parameters:
+            raise unknown("parameter", base, cls.parameters)
+        if label is not None and not cls.parameters[base].per:
+            raise InputError(f"{cls.__name__} has one {base} for all cues, so there is no {name}.")
+        return cls.parameters[base]
 
     def __init_subclass__(cls) -> None:
         for name, value in list(vars(cls).items()):
@@ -82,5 +103,8 @@ class Model(Record):
 
     def _accept(self, name: str, value: Any) -> Any:
         if name in self.parameters:
+            if isinstance(value, Mapping):
+                each = {label: f"{name}[{label}]" for label in value}
+                return {k: self.parameter(n).checked(n, value[k]) for k, n in each.items()}
             return self.parameters[name].checked(name, value)
         return super()._accept(name, value)

@@ -16,6 +16,8 @@ class Declaration(TypedDict, total=False):
     prior: Any
     bounds: tuple[float, float]
     units: int
+    response_units: int
+    per: str
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Parameter:
         bounds: where maximum likelihood searches an endless range.
         units: the power of the outcome's unit that it carries: 1 for a value, -1 for an inverse
             temperature. If unstated, a fit finds it from the model.
+        response_units: likewise for the unit of a continuous response.
+        per: a column, such as "cues", for each of whose labels it may have its own value. It
+            is then named `alpha[A]`, and the attribute is a vector.
     """
 
     default: float
@@ -42,6 +47,8 @@ class Parameter:
     prior: Any = None
     bounds: tuple[float, float] | None = None
     units: int | None = None
+    response_units: int = 0
+    per: str | None = None
 
     def __post_init__(self) -> None:
         if not self.low <= self.default <= self.high:
@@ -65,6 +72,12 @@ class Parameter:
         if not (self.low <= number <= self.high and math.isfinite(number)):
             raise InputError(f"{name} is {number:g}, outside its range of {self.range}.")
         return number
+
+
+def split_name(name: str) -> tuple[str, str | None]:
+    """`alpha[A]` as ("alpha", "A"), and `alpha` as ("alpha", None)."""
+    base, bracket, label = name.partition("[")
+    return base, label.removesuffix("]") if bracket else None
 
 
 def between(low: float, high: float, default: float, **declaration: Unpack[Declaration]) -> Any:

@@ -41,6 +41,11 @@ class Record:
     def check(self) -> None:
         """Raise `InputError` if the fields make no sense together."""
 
+    def one_of(self, name: str, *allowed: str) -> None:
+        """For `check`: insist that a setting has one of these values."""
+        if getattr(self, name) not in allowed:
+            raise unknown(name, getattr(self, name), allowed)
+
     def replace(self, **changes: Any) -> Self:
         """A copy with other values."""
         return type(self)(**(vars(self) | changes))

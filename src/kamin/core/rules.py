@@ -3,7 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from kamin.core.numerics import is_zero
 
@@ -41,3 +41,32 @@ def utility(outcome: Array, curvature: Any, loss_aversion: Any = 1.0) -> Array:
         # The derivative of 0 ** curvature is not a number, so no 0 may reach the power.
         outcome = jnp.sign(outcome) * jnp.where(outcome == 0, 1, jnp.abs(outcome)) ** curvature
     return jnp.where(outcome < 0, loss_aversion * outcome, outcome)
+
+
+def surprise(associability: Array, cues: Array, error: Array, rate: Any) -> Array:
+    """Pearce and Hall (1980): the associability of each cue present moves toward |error|."""
+    return delta(associability, cues != 0, jnp.abs(error) - associability, rate)
+
+
+def td_error(reward: Any, value: Any, next_value: Any, gamma: Any) -> Array:
+    """r + gamma * v' - v."""
+    return jnp.asarray(reward + gamma * next_value - value)
+
+
+def discounted_sums(series: Array, discount: Any, reverse: bool = True) -> Array:
+    """Each entry plus the discounted entries after it, or before it if not `reverse`."""
+
+    def add(total: Array, entry: Array) -> tuple[Array, Array]:
+        return (entry + discount * total,) * 2
+
+    return lax.scan(add, jnp.zeros(()), series, reverse=reverse)[1]
+
+
+def kalman(
+    covariance: Array, features: Array, drift: Any, noise: Any
+) -> tuple[Array, Array, Array]:
+    """A Kalman filter's step: the new covariance, the gain, and the prediction's variance."""
+    projected = predict(covariance, features) + drift * features
+    variance = predict(projected, features) + noise
+    gain = projected / variance
+    return covariance + drift * jnp.eye(len(features)) - jnp.outer(gain, projected), gain, variance

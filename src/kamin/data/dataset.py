@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import Choice, Column, Label, Offered
+from kamin.core.columns import Choice, Column, Cues, Label, Offered, Response
 from kamin.core.model import Model
 from kamin.data import cells
 from kamin.data.checks import Draft, check_reading
+from kamin.data.cues import encode_cues
 from kamin.data.encoding import Encoded, encode, first_choice
 from kamin.data.offers import encode_offer
 from kamin.data.reading import Reading
@@ -74,7 +75,7 @@ class Dataset:
             "labels": {
                 column.name: list(column.labels)
                 for column in self.columns
-                if isinstance(column.kind, Label) and not column.absent
+                if isinstance(column.kind, Label | Cues) and not column.absent
             },
             "notes": self.notes,
         }
@@ -93,17 +94,25 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
     roles = find_roles(table, model.kinds, reading, type(model).__name__)
     _drop_other_rows(roles, model)
     timeline = find_timeline(roles, reading.get("carry", False))
+    restarts = timeline.subject if reading.get("carry") else timeline.session
     encoded = encode(roles, model.kinds, reading)
     for name, kind in model.kinds.items():
         if isinstance(kind, Offered):
             encode_offer(encoded, roles, name, str(first_choice(model.kinds)), timeline.session)
+        elif isinstance(kind, Cues):
+            encode_cues(encoded, roles, name, int(np.bincount(restarts).max()))
+        elif isinstance(kind, Response) and roles[name]:
+            bad, needed = model.impossible(encoded.values[name])
+            problem = f"this model's noise needs a response that is {needed}, not {{cell}}."
+            roles.table.refuse(
+                bad, roles[name][0], f"{problem} Transform it, or choose another noise."
+            )
     levels = _levels(roles, timeline, by)
     check_reading(Draft(roles, timeline, encoded, list(levels)))
     missing = {name: encoded.missing(name) for name in encoded.values}
     scored, learns, missed = _flags(roles, encoded, missing)
 
     order = timeline.order
-    restarts = timeline.subject if reading.get("carry") else timeline.session
     sequence = np.cumsum(np.diff(restarts[order], prepend=restarts[order[0]]) != 0)
     cell = combined(
         [key[order] for key in (timeline.subject, *(c for c, _ in levels.values()))], len(order)
@@ -139,10 +148,12 @@ def _drop_other_rows(roles: Roles, model: Model) -> None:
     """Leave out instructions and the like: rows with no response and no place in the order."""
     table = roles.table
     responses = [column for names in model.responses for name in names for column in roles[name]]
-    other = np.all([table.blank(column) for column in responses], axis=0)
+    other = np.ones(len(table), bool)
+    for column in responses:
+        other &= table.blank(column)
     if other.any():
         for file in np.flatnonzero(np.bincount(table.file, ~other) == 0):
-            if len(table.files) > 1 and (table.file == file).any():
+            if responses and len(table.files) > 1 and (table.file == file).any():
                 table.notes.append(
                     f"{table.files[int(file)]} has nothing in column {responses[0]!r}."
                 )
@@ -153,7 +164,7 @@ def _drop_other_rows(roles: Roles, model: Model) -> None:
             unplaced = np.all([table.blank(column) for column in given], axis=0)
         other &= unplaced
     if other.all():
-        raise InputError(f"{table.name}, column {responses[0]!r}: every cell is blank.")
+        raise InputError(f"{table.name}: every cell that the model reads is blank.")
     if other.any():
         table.notes.append(f"Left out {counted(int(other.sum()), 'row')} with no trial.")
         roles.table = table.take(~other)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kamin.core.columns import Choice, Column, Kind, Label, Numbers, Offered
+from kamin.core.columns import Choice, Column, Kind, Label, Number, Numbers
 from kamin.data import cells
 from kamin.data.reading import MOST_ONE_HOT_LABELS, Reading, as_list
 from kamin.data.roles import Roles
@@ -42,11 +42,13 @@ def miss_codes(reading: Reading) -> set[str]:
 
 
 def encode(roles: Roles, kinds: Mapping[str, Kind], reading: Reading) -> Encoded:
-    """Encode every column of a model but the offer, which is left as absent."""
+    """Encode a model's labels and numbers. Offers, cues and timings are left as absent."""
     encoded, table, choice = Encoded(), roles.table, first_choice(kinds)
     for name, kind in kinds.items():
         missing = miss_codes(reading) if kind.response else set()
-        if isinstance(kind, Offered) or not roles[name]:
+        if kind.response and not roles[name]:
+            encoded.put(name, kind, [], np.full(len(table), np.nan))
+        elif not isinstance(kind, Label | Number | Numbers) or not roles[name]:
             encoded.columns[name] = Column(name, kind, ("",), absent=True)
         elif isinstance(kind, Label):
             options = _options(reading.get("options")) if name == choice else {}
@@ -80,7 +82,7 @@ def _options(given: object) -> dict[str, str]:
     return dict(pairs)
 
 
-def _listed_labels(table: Table, name: str) -> dict[str, str]:
+def listed_labels(table: Table, name: str) -> dict[str, str]:
     """The labels that a simulated table lists, so that an option never chosen is not lost."""
     column = table.find(f"{name}_labels")
     lists = table.texts(column)[1] if column else []
@@ -115,7 +117,7 @@ def _encode_label(
     missing: set[str],
 ) -> None:
     table, column = roles.table, roles[name][0]
-    listed = {} if name in roles.stated else _listed_labels(table, name)
+    listed = {} if name in roles.stated else listed_labels(table, name)
     codes, found = _joined_labels(table, roles[name], options or listed, missing)
     labels = [
         *listed,

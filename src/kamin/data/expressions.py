@@ -48,6 +48,8 @@ def evaluate(table: Table, expression: str) -> tuple[pd.Series, list[str]]:
             ):
                 table.numbers(column)
         raise InputError(f"Cannot work out {expression!r}: {error}.") from error
+    if isinstance(result, str | int | float):
+        result = pd.Series([result] * len(table))
     if not isinstance(result, pd.Series):
         raise InputError(
             f"{expression!r} must use a column. There are: {listing(table.frame, 40)}."

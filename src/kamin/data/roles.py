@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import Kind, Label, Numbers, Offered
+from kamin.core.columns import Kind, Label, Numbers
 from kamin.data.expressions import evaluate
 from kamin.data.reading import Reading, as_list
 from kamin.data.sheets import name_key
@@ -23,8 +23,10 @@ USUAL_NAMES = {
     "session": "session_id sess ses",
     "trial": "trial_num trial_number trial_no trial_nr trial_index n_trial trials.thisN",
     "choice": "choices action response resp chosen key_resp.keys",
-    "outcome": "outcomes reward rewards rewarded feedback",
+    "outcome": "outcomes reward rewards rewarded feedback us ucs shock",
     "stimulus": "stim pair cue context",
+    "cues": "cue cs cs_type stimulus stim",
+    "response": "rating expectancy scr dv",
     "rt": "response_time reaction_time key_resp.rt",
 }
 
@@ -34,11 +36,7 @@ def usual_keys(role: str) -> set[str]:
 
 
 def is_optional(role: str, kind: Kind | None) -> bool:
-    return (
-        kind is None
-        or isinstance(kind, Offered)
-        or (role == "stimulus" and isinstance(kind, Label))
-    )
+    return kind is None or kind.optional or (role == "stimulus" and isinstance(kind, Label))
 
 
 @dataclass
@@ -91,11 +89,15 @@ def find_roles(table: Table, kinds: Mapping[str, Kind], reading: Reading, model:
             if isinstance(kinds.get(role), Numbers):
                 roles.columns[role] = [c for c in table.frame if c.lower().startswith(f"{role}_")]
         if not roles[role] and not is_optional(role, kinds.get(role)):
-            raise InputError(
-                f"{table.name} has no column for the {role}. Name it with --column {role}=NAME. "
-                f"The columns are: {listing(table.frame, 40)}."
-            )
+            raise no_column(table, role)
     return roles
+
+
+def no_column(table: Table, role: str) -> InputError:
+    return InputError(
+        f"{table.name} has no column for the {role}. Name it with --column {role}=NAME. "
+        f"The columns are: {listing(table.frame, 40)}."
+    )
 
 
 def _select(roles: Roles, where: str) -> None:
@@ -117,7 +119,7 @@ def _stated_columns(roles: Roles, role: str, text: str) -> list[str]:
     if role == "offered" and text.lower() in ("session", "stimulus"):
         return []
     names = [text] if table.find(text) else as_list(text)
-    if role == "offered":
+    if role == "offered" or re.match("(letters|whole):", text):
         names = [name.rpartition(":")[2] if not table.find(name) else name for name in names]
     names = [table.from_path.get(name, name) if not table.find(name) else name for name in names]
     if all(table.find(name) or re.fullmatch(r"[\w. ]+", name) for name in names):

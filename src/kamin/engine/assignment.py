@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from kamin.catalogue import Named
+from kamin.catalogue import Named, as_setting
 from kamin.core.columns import Column
 from kamin.core.model import Model
+from kamin.core.parameters import split_name
 from kamin.engine.program import Program
 from kamin.errors import InputError, unknown
 
@@ -26,19 +27,29 @@ class Assignment:
 
     def numbers(self) -> dict[str, float]:
         """The given values, where each must be one number."""
-        return {n: self.model.parameters[n].checked(n, value) for n, value in self.given.items()}
+        return {n: self.model.parameter(n).checked(n, value) for n, value in self.given.items()}
 
     def defaults(self, *others: str) -> dict[str, float]:
         """The parameters that nothing was said about, apart from `others`."""
-        said = {*self.given, *self.tied, *others}
+        said = {*self.given, *self.tied, *others, *self.model.unused()}
         return {n: p.default for n, p in self.model.parameters.items() if n not in said}
 
 
 def assign(model: Model, options: Mapping[str, Any], free: Sequence[str] = ()) -> Assignment:
     """Combine a model's own values with `options`. A parameter in `free` loses its tie."""
-    parameters = model.parameters
-    given = {name: value for name, value in vars(model).items() if name in parameters}
-    given |= options
+    parameters, given, settings = model.parameters, {}, {}
+    for name, value in (*vars(model).items(), *options.items()):
+        if name in model.fields and name not in parameters:
+            settings[name] = as_setting(value) if name in options else value
+        elif isinstance(value, Mapping):
+            given |= {f"{name}[{label}]": own for label, own in value.items()}
+        else:
+            given[name] = value
+    model = type(model)(**settings)
+    for name in model.unused() & {*given, *free}:
+        raise InputError(
+            f"{name} has no effect in {model!r}. See `kamin models NAME` for its settings."
+        )
     ties = {n: v for n, v in given.items() if isinstance(v, str) and v in parameters}
     given = {name: value for name, value in given.items() if name not in ties}
     tied = {n: p.tied for n, p in parameters.items() if p.tied and n not in {*given, *free}} | ties
@@ -48,14 +59,13 @@ def assign(model: Model, options: Mapping[str, Any], free: Sequence[str] = ()) -
             chain.append(tied[chain[-1]])
             if chain[-1] in chain[:-1]:
                 raise InputError(f"The ties {' = '.join(chain)} run in a circle. Free one of them.")
-        follower, leader = parameters[name], parameters[chain[-1]]
+        follower, leader = model.parameter(name), parameters[chain[-1]]
         if leader.low < follower.low or leader.high > follower.high:
             raise InputError(
                 f"{name} ({follower.range}) cannot be tied to {chain[-1]} ({leader.range})."
             )
         tied[name] = chain[-1]
-    settings = {name: value for name, value in vars(model).items() if name not in parameters}
-    return Assignment(type(model)(**settings), given, tied)
+    return Assignment(model, given, tied)
 
 
 def per_model(options: Mapping[str, T] | None, models: Sequence[Named]) -> list[dict[str, T]]:
@@ -67,10 +77,11 @@ def per_model(options: Mapping[str, T] | None, models: Sequence[Named]) -> list[
         meant = [i for i, named in enumerate(models) if scope in ("", named.name)]
         if not meant:
             raise unknown("model in this run named", scope, [named.name for named in models])
-        known = dict.fromkeys(p for i in meant for p in models[i].model.parameters)
-        if name not in known:
-            raise unknown("parameter", name, known)
+        base = split_name(name)[0]
+        known = dict.fromkeys(field for i in meant for field in models[i].model.fields)
+        if base not in known:
+            raise unknown("parameter", base, known)
         for i in meant:
-            if name in models[i].model.parameters:
+            if base in models[i].model.fields:
                 shares[i][name] = value
     return shares

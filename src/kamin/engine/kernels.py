@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jaxlib
+import jaxlib.version
 import numpy as np
 from jax.experimental import serialize_executable
 from jax.experimental.xla_metadata import set_xla_metadata
@@ -58,7 +58,7 @@ class Kernel:
         path = cache_folder() / "kernels" / key
         executable = _in_memory.pop(key, None) or _loaded(path)
         if executable is None:
-            executable = _jitted(on_leaves, self._traced.simple).lower(*leaves).compile()
+            executable = _compiled(on_leaves, leaves, self._traced.simple)
             _store(executable, path)
         _in_memory[key] = executable
         if len(_in_memory) > KEPT_IN_MEMORY:
@@ -66,16 +66,19 @@ class Kernel:
         return executable
 
 
-def _jitted(function: Callable[..., Any], simple: bool) -> Any:
-    if jax.default_backend() != "cpu":
-        return jax.jit(function)
-
+def _compiled(function: Callable[..., Any], arguments: list[Any], simple: bool) -> Any:
     def as_one_call(*arguments: Any) -> Any:
         results = jax.jit(function)(*arguments)
         return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
-    options = {"xla_cpu_prefer_vector_width": 512}
-    return jax.jit(as_one_call if simple else function, compiler_options=options)
+    on_cpu = jax.default_backend() == "cpu"
+    options = {"xla_cpu_prefer_vector_width": 512} if on_cpu else None
+    if simple and on_cpu:
+        # XLA would hand large sums to a library, which a single native function cannot call.
+        alone = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""}
+        with contextlib.suppress(jax.errors.JaxRuntimeError):  # all of this is experimental
+            return jax.jit(as_one_call, compiler_options=alone).lower(*arguments).compile()
+    return jax.jit(function, compiler_options=options).lower(*arguments).compile()
 
 
 @cache
@@ -85,7 +88,12 @@ def _environment() -> str:
     sources = sorted([*package.glob("core/*.py"), *package.glob("engine/*.py")])
     code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     processor = np.show_config(mode="dicts").get("SIMD Extensions")
-    software = jax.__version__, jaxlib.__version__, os.environ.get("XLA_FLAGS"), np.__version__
+    software = (
+        jax.__version__,
+        jaxlib.version.__version__,
+        os.environ.get("XLA_FLAGS"),
+        np.__version__,
+    )
     return repr((code, software, platform.uname()[:5], processor, jax.devices()[0].device_kind))
 
 

@@ -35,7 +35,7 @@ def advance(
     log_lik, probabilities = jnp.zeros(()), {}
     for names in model.responses:
         with blamed_on(model.respond):
-            distribution = model.respond(state, trial.before(names[0]))
+            distribution = model.respond(_copy(state), trial.before(names[0]))
             if not isinstance(distribution, Distribution):
                 raise ModelError(
                     "respond must return a distribution, such as kamin.Softmax(logits)"
@@ -54,11 +54,16 @@ def advance(
             probabilities[name] = jnp.exp(log_prob)
 
     with blamed_on(model.learn):
-        learned, latents = state_and_columns(model.learn(state, trial), state, "learn", "latents")
+        learned, latents = state_and_columns(model.learn(_copy(state), trial), state, "learn", "latents")
     if learns is not None:
         with blamed_on(model.skip):
-            learned = where(learns, learned, shaped_like(model.skip(state, trial), state))
+            learned = where(learns, learned, shaped_like(model.skip(_copy(state), trial), state))
     return learned, probabilities | latents, log_lik
+
+
+def _copy(state: Any) -> Any:
+    """New dicts and lists around the same arrays, so that a model may assign into its state."""
+    return jax.tree.map(lambda leaf: leaf, state)
 
 
 def where(condition: Any, state: Any, otherwise: Any) -> Any:

@@ -1,6 +1,6 @@
 """One subject playing a task: the loop with responses drawn rather than read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kamin.core.columns import Choice, Column, Label, Numbers, Offered, Trial
+from kamin.core.columns import Choice, Column, Label, Number, Numbers, Offered, Trial
 from kamin.core.distributions import Distribution
 from kamin.core.mistakes import blamed_on
 from kamin.core.model import Model
@@ -38,8 +38,12 @@ def task_columns(model: Model, task: Task) -> list[Column]:
             if source not in labels:
                 raise _mismatch(model, task, f"gives no labels for {source!r}")
             columns.append(Column(name, kind, labels[source]))
+        elif isinstance(kind, Number):
+            columns.append(
+                Column(name, kind, absent=kind.default is not None and name not in shown)
+            )
         else:
-            columns.append(Column(name, kind))
+            raise _mismatch(model, task, f"has no {name!r} (a conditioning model takes --design)")
     if "offered" in shown and "offered" not in model.kinds:
         raise _mismatch(model, task, "offers only some options, and the model reads no 'offered'")
     return columns + [Column(n, Label(), labels[n]) for n in labels if n not in model.kinds]
@@ -50,6 +54,12 @@ def _mismatch(model: Model, task: Task, problem: str) -> InputError:
         f"{type(model).__name__} cannot play {type(task).__name__}, which {problem}. Choose a task "
         "that supplies the model's columns."
     )
+
+
+def lanes_of(values: Mapping[str, np.ndarray], count: int, seed: int) -> tuple[Any, Any]:
+    """Each lane's `theta` and the seed of its draws."""
+    theta = np.reshape(list(values.values()), (len(values), count)).T[:, None]
+    return theta, np.random.default_rng(seed).integers(2**32, size=(count, 2), dtype=np.uint32)
 
 
 def _key(words: Any) -> Any:
@@ -79,12 +89,15 @@ class Player:
         theta, seed = lane
         return self.program.start(theta, {}), _start(task, _key(seed))
 
+    def shown(self, task: Task, world: Any, place: Any, key: Any) -> dict[str, Any]:
+        return _show(task, world, key)
+
     def step(self, task: Task, lane: Any, carry: Any, place: Any) -> tuple[Any, dict[str, Any]]:
         (theta, seed), (state, world) = lane, carry
         model = self.program.bound(theta, {})
         uses = 1 + 2 * len(model.responses)
         keys = (jax.random.fold_in(_key(seed), place["time"] * uses + i + 1) for i in range(uses))
-        row = _show(task, world, next(keys))
+        row = self.shown(task, world, place, next(keys))
 
         def act(trial: Trial, names: tuple[str, ...], distribution: Distribution) -> Trial:
             nonlocal world

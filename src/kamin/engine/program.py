@@ -9,7 +9,9 @@ import numpy as np
 
 from kamin.core.columns import Column, Trial
 from kamin.core.model import Model
+from kamin.core.parameters import split_name
 from kamin.engine import loop
+from kamin.errors import unknown
 
 Row = Mapping[str, Any]
 
@@ -31,8 +33,25 @@ class Program:
         """The model with the values that hold on this row."""
         if len(theta) > 1:
             theta = (theta * (jnp.arange(len(theta)) == row["@slot"])[:, None]).sum(0)[None]
-        model = self.model.traced({name: theta[0, i] for i, name in enumerate(self.names)})
-        return model.traced({name: getattr(model, leader) for name, leader in self.tied.items()})
+        values = {name: theta[0, i] for i, name in enumerate(self.names)}
+        values |= {n: values.get(to, getattr(self.model, to, None)) for n, to in self.tied.items()}
+        whole = {name: value for name, value in values.items() if name in self.model.parameters}
+        for name in [name for name in values if name not in whole]:
+            base, label = split_name(name)
+            own = np.array(self.labels_of(name)) == label
+            whole[base] = jnp.where(own, values[name], whole.get(base, getattr(self.model, base)))
+        return self.model.traced(whole)
+
+    def labels_of(self, name: str) -> tuple[str, ...]:
+        """The labels for which a parameter can have values of its own."""
+        per = self.model.parameter(name).per
+        return next((column.labels for column in self.columns if column.name == per), ())
+
+    def __post_init__(self) -> None:
+        for name in (*self.names, *self.tied):
+            label = split_name(name)[1]
+            if label is not None and label not in self.labels_of(name):
+                raise unknown(f"cue for {name}:", label, self.labels_of(name))
 
     def trial(self, row: Row) -> Trial:
         """What the model sees of those columns that a row has so far."""
@@ -40,7 +59,8 @@ class Program:
         return Trial(
             {column.name: column.present(row) for column in known},
             tuple(self.model.kinds),
-            {column.name: len(column.labels) for column in self.columns},
+            {column.name: len(column.labels) for column in self.columns}
+            | {name: size for column in self.columns for name, size in column.sizes.items()},
         )
 
     def start(self, theta: Any, first: Row) -> Any:

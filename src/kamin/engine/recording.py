@@ -109,7 +109,11 @@ def spread(name: str, values: np.ndarray, columns: Sequence[Column]) -> Iterator
 
     An axis as long as a column's labels is named by them (`value_left`), and any other is
     numbered. The last axis looks to the choice first, and earlier ones to the other columns.
+    A name that ends in `_t` runs over the steps of a trial: `value_t1`.
     """
+    if name.endswith("_t") and values.ndim == 2:
+        yield from ((f"{name}{t + 1}", values[:, t]) for t in range(values.shape[1]))
+        return
     labelled = [c for c in columns if c.labels and not c.absent]
     axes = []
     for i, length in enumerate(values.shape[1:], start=2):

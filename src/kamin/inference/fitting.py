@@ -1,6 +1,6 @@
 """Fitting models to each subject by maximum likelihood or maximum a posteriori."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, Unpack, cast
 
@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from kamin.catalogue import AnyModel, find_model
+from kamin.core.model import Model
 from kamin.data.dataset import Dataset, open_table, read_dataset
 from kamin.data.reading import Reading, as_list
+from kamin.data.roles import no_column
 from kamin.engine.replay import beside_input, replay_trials
 from kamin.errors import InputError, listing, unknown, whole_number
 from kamin.inference import tables
 from kamin.inference.estimates import Problem, estimate
 from kamin.inference.objective import Objective
-from kamin.inference.plan import Plan, make_plans
+from kamin.inference.plan import Plan, for_each_label, make_plans
 from kamin.inference.result import Fit, new_record
 from kamin.inference.search import default_starts
 from kamin.inference.spaces import BoxAxis, PriorAxis
@@ -67,14 +69,17 @@ def fit(
     models = list(map(find_model, cast(Sequence[AnyModel], model if several else [model])))
     plans = make_plans(models, set, free, bounds, priors)
     table = open_table(data, [named.model for named in models], reading)
-    by_columns = {tuple(named.model.kinds.items()): named.model for named in models}
-    read = {key: read_dataset(table, m, reading, as_list(by)) for key, m in by_columns.items()}
-    datasets = [read[tuple(named.model.kinds.items())] for named in models]
+    settled = [plan.assignment.model for plan in plans]
+    readers = {_reader_key(m): m for m in settled}
+    read = {key: read_dataset(table, m, reading, as_list(by)) for key, m in readers.items()}
+    datasets = [read[_reader_key(m)] for m in settled]
     _require_same_trials(plans, datasets)
 
+    plans = [
+        with_initial(for_each_label(*pair), pair[1]) for pair in zip(plans, datasets, strict=True)
+    ]
     subjects, replays, records = [], {}, {}
     for plan, dataset in zip(plans, datasets, strict=True):
-        plan = with_initial(plan, dataset)
         label = f"Fitting {plan.name}" if progress else None
         fitted = _fit_one(plan, dataset, method, starts, seed, label)
         subjects.append(fitted[0])
@@ -98,6 +103,11 @@ def fit(
     )
 
 
+def _reader_key(model: Model) -> Hashable:
+    """The same for models that read a table alike."""
+    return tuple(model.kinds.items()), model.impossible(np.zeros(0))[1]
+
+
 def _require_same_trials(plans: Sequence[Plan], datasets: Sequence[Dataset]) -> None:
     def scored(plan: Plan, dataset: Dataset) -> tuple[list[list[str]], bytes]:
         responses = plan.assignment.model.responses
@@ -105,6 +115,10 @@ def _require_same_trials(plans: Sequence[Plan], datasets: Sequence[Dataset]) -> 
         return columns, dataset.rows[dataset.scored].tobytes() + dataset.cell.tobytes()
 
     for plan, dataset in zip(plans, datasets, strict=True):
+        for name in {n for names in plan.assignment.model.responses for n in names} - {
+            *dataset.roles
+        }:
+            raise no_column(dataset.table, name)
         if not dataset.scored.any():
             raise InputError(f"{dataset.table.name} has no scored trial: all are missed or forced.")
         if dataset is not datasets[0] and scored(plan, dataset) != scored(plans[0], datasets[0]):
@@ -154,7 +168,11 @@ def _fit_one(
         },
         "fixed": plan.assignment.defaults(*plan.free) | plan.fixed,
         "tied": plan.assignment.tied,
-        "settings": {name: repr(value) for name, value in vars(plan.assignment.model).items()},
+        "settings": {
+            name: v
+            for name, v in vars(plan.assignment.model).items()
+            if isinstance(v, int | float | str)
+        },
         "starts": starts if isinstance(starts, int) else "given",
         "outcome_scale": outcome_scale(dataset),
         "notes": list(plan.notes),

@@ -1,11 +1,11 @@
 """What a fit estimates, and what it holds fixed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kamin.catalogue import Named
-from kamin.core.parameters import Parameter
+from kamin.core.parameters import Parameter, split_name
 from kamin.data.dataset import Dataset
 from kamin.data.reading import as_list
 from kamin.engine.assignment import Assignment, assign, per_model
@@ -47,7 +47,7 @@ def make_plans(
     plans = [_plan(*share) for share in shares]
     for key in (*(bounds or {}), *(priors or {})):
         name = key.rpartition(":")[2]
-        if not any(name in plan.free for plan in plans):
+        if not any(split_name(name)[0] == split_name(n)[0] for plan in plans for n in plan.free):
             raise InputError(f"{name} has a bound or a prior, but is fixed. Add --free {name}.")
     return plans
 
@@ -70,9 +70,35 @@ def _plan(
     parameters = named.model.parameters
     if not named.model.responses:
         raise InputError(f"{named.name} has no response among its columns, so nothing to fit.")
-    free = {n: p for n, p in parameters.items() if (p.free or n in freed) and n not in settled}
-    checked = {n: _bounds(n, free[n], limits) for n, limits in bounds.items() if n in free}
+    usual = [name for name, parameter in parameters.items() if parameter.free]
+    names = dict.fromkeys(n for n in (*parameters, *freed) if n in usual or n in freed)
+    settled |= assignment.model.unused()
+    free = {name: named.model.parameter(name) for name in names if name not in settled}
+    checked = {n: _bounds(n, named.model.parameter(n), limits) for n, limits in bounds.items()}
     return Plan(named.name, assignment, free, assignment.numbers(), checked, priors)
+
+
+def for_each_label(plan: Plan, dataset: Dataset) -> Plan:
+    """Spell out `alpha[*]`. A label's parameter takes the general bounds and prior by default."""
+    labels_of = plan.assignment.program(dataset.columns, []).labels_of
+    free = {}
+    for name, parameter in plan.free.items():
+        base, label = split_name(name)
+        each = [f"{base}[{own}]" for own in labels_of(name)]
+        if label == "*":
+            free |= {own: parameter for own in each if own not in plan.fixed}
+        elif (
+            label
+            or not each
+            or not (f"{base}[*]" in plan.free or {*plan.free, *plan.fixed} >= {*each})
+        ):
+            free[name] = parameter  # the general one is of no use once every label has its own
+
+    def inherited(options: dict[str, Any]) -> dict[str, Any]:
+        general = {name: split_name(name)[0] for name in free}
+        return {n: options[base] for n, base in general.items() if base in options} | options
+
+    return replace(plan, free=free, bounds=inherited(plan.bounds), priors=inherited(plan.priors))
 
 
 def _bounds(name: str, parameter: Parameter, given: Any) -> Bounds:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from kamin.catalogue import AnyModel, Named, find_model
+from kamin.core.parameters import split_name
 from kamin.data.dataset import Dataset, open_table, read_dataset
 from kamin.data.reading import Reading
 from kamin.data.roles import first_rows
@@ -89,16 +91,19 @@ def _resolved(
             raise unknown("model in that fit named", named.name, settings["models"])
         by, stored = settings["by"], settings["models"][named.name]
         columns = settings["reading"].get("columns", {}) | dict(reading.get("columns", {}))
+        options = stored["settings"] | options
         reading = settings["reading"] | reading | {"columns": columns}
-    dataset = read_dataset(open_table(data, [named.model], reading), named.model, reading, by)
     stated = assign(named.model, options)
+    named = replace(named, model=stated.model)
+    options = stated.given | {n: to for n, to in stated.tied.items() if n in options}
+    dataset = read_dataset(open_table(data, [named.model], reading), named.model, reading, by)
     explicit = {*stated.given, *options}
 
     if fit is not None:
         found, source = _fitted_values(fit, named, dataset, stored), "the fit"
     else:
         found, source = _true_values(named, dataset, explicit), f"the {TRUE} columns"
-    found = {name: value for name, value in found.items() if name not in explicit}
+    found = {n: value for n, value in found.items() if not explicit & {n, split_name(n)[0]}}
     ties = {name: leader for name, leader in stored["tied"].items() if name not in explicit}
     assignment = assign(named.model, ties | options, free=list(found))
     values = found | assignment.numbers()
@@ -113,8 +118,8 @@ def _resolved(
 def _fitted_values(
     fit: Fit, named: Named, dataset: Dataset, stored: Mapping[str, Any]
 ) -> dict[str, Any]:
-    parameters = named.model.parameters
-    if parameters.keys() != {*stored["free"], *stored["fixed"], *stored["tied"]}:
+    known = {split_name(name)[0] for part in ("free", "fixed", "tied") for name in stored[part]}
+    if known != named.model.parameters.keys() - named.model.unused():
         raise InputError(f"{named.name} has other parameters now than in that fit. Fit it again.")
     keys = list(dataset.cells)
     own = fit.subjects.loc[fit.subjects["model"] == named.name, [*keys, *stored["free"]]]
@@ -125,17 +130,18 @@ def _fitted_values(
             f"{listing(map(' '.join, lost[keys].to_numpy()), 5)}. Fit these data, or leave those "
             "rows out with --where."
         )
-    changed = {
-        n: v for n, v in stored["fixed"].items() if v != parameters[n].default or parameters[n].tied
-    }
+    usual = {name: p.default for name, p in named.model.parameters.items() if not p.tied}
+    changed = {name: value for name, value in stored["fixed"].items() if value != usual.get(name)}
     return {name: matched[name].to_numpy(float) for name in stored["free"]} | changed
 
 
 def _true_values(named: Named, dataset: Dataset, explicit: set[str]) -> dict[str, Any]:
     """The parameters that a simulated table records for each subject."""
     values, first = {}, first_rows(dataset.cell)
-    for name, parameter in named.model.parameters.items():
-        if name not in explicit and (column := dataset.table.find(TRUE + name)):
+    for column in dataset.table.frame:
+        name, used = column.removeprefix(TRUE), named.model.parameters.keys() - named.model.unused()
+        if name != column and name not in explicit and split_name(name)[0] in used:
+            parameter = named.model.parameter(name)
             numbers = dataset.table.numbers(column)[dataset.rows]
             in_range = (numbers >= parameter.low) & (numbers <= parameter.high)
             bad = np.zeros(len(dataset.table), bool)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kamin.core.columns import Response
 from kamin.core.parameters import Parameter
 from kamin.data.dataset import Dataset
 from kamin.engine.likelihood import Likelihood
@@ -52,7 +53,11 @@ def sizes(plan: Plan, dataset: Dataset, likelihood: Likelihood) -> dict[str, flo
     units = {name: _declared_units(name, parameter) for name, parameter in plan.free.items()}
     if scale != 1 and None in units.values():
         units |= _found_units(plan, dataset, likelihood, units)
-    return {name: scale ** (power or 0) for name, power in units.items()}
+    responses = [c.name for c in dataset.columns if isinstance(c.kind, Response)]
+    size = np.quantile(abs(dataset.values[responses[0]][dataset.scored]), 0.99) if responses else 1
+    return {
+        n: scale ** (units[n] or 0) * (size or 1) ** p.response_units for n, p in plan.free.items()
+    }
 
 
 def _declared_units(name: str, parameter: Parameter) -> int | None:
@@ -69,7 +74,6 @@ def _found_units(
     With outcomes times s, and each parameter times s ** power, the derivative in s is
     d/ds at fixed parameters + sum(power * parameter * gradient), and must be 0 everywhere.
     """
-    parameters = plan.assignment.model.parameters
     scale, points, step = outcome_scale(dataset), 8 * len(declared), 1e-6
     generator = np.random.default_rng(0)
     typical = [
@@ -77,7 +81,9 @@ def _found_units(
         for p in plan.free.values()
     ]
     # Probe at unit scale, where the defaults are sensible whatever their units.
-    carried = [name == "initial" or parameters[name].units == 1 for name in plan.fixed]
+    carried = [
+        name == "initial" or plan.assignment.model.parameter(name).units == 1 for name in plan.fixed
+    ]
     unit = np.resize(np.unique(dataset.unit[dataset.cell[dataset.scored]]), points)
 
     def at(s: float) -> tuple[np.ndarray, np.ndarray]:

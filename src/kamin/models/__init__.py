@@ -2,7 +2,40 @@
 
 from kamin.core.model import Model
 from kamin.models.actors import Delta, DirectActor
+from kamin.models.attention import Hybrid, LePelley, Mackintosh, PearceHall
+from kamin.models.conditioning import Conditioning
+from kamin.models.configural import LatentCause, LatentCauseRW, PearceConfigural
+from kamin.models.elemental import (
+    DistributionalTD,
+    Elemental,
+    Kalman,
+    RescorlaWagner,
+    VanHammeWasserman,
+)
+from kamin.models.real_time import TD, BeliefTD, KalmanTD, RealTime
 
-__all__ = ["BUILT_IN", "Delta", "DirectActor"]
+__all__ = [
+    "BUILT_IN", "TD", "BeliefTD", "Conditioning", "Delta", "DirectActor", "DistributionalTD",
+    "Elemental", "Hybrid", "Kalman", "KalmanTD", "LatentCause", "LatentCauseRW", "LePelley",
+    "Mackintosh", "PearceConfigural", "PearceHall", "RealTime", "RescorlaWagner",
+    "VanHammeWasserman",
+]  # fmt: skip
 
-BUILT_IN: dict[str, type[Model]] = {"delta": Delta, "direct_actor": DirectActor}
+BUILT_IN: dict[str, type[Model]] = {
+    "delta": Delta,
+    "direct_actor": DirectActor,
+    "rescorla_wagner": RescorlaWagner,
+    "van_hamme_wasserman": VanHammeWasserman,
+    "mackintosh": Mackintosh,
+    "pearce_hall": PearceHall,
+    "hybrid": Hybrid,
+    "le_pelley": LePelley,
+    "pearce_configural": PearceConfigural,
+    "kalman": Kalman,
+    "latent_cause": LatentCause,
+    "latent_cause_rw": LatentCauseRW,
+    "distributional_td": DistributionalTD,
+    "td": TD,
+    "kalman_td": KalmanTD,
+    "belief_td": BeliefTD,
+}

@@ -1,0 +1,1 @@
+"""Conditioning designs: the object, its notation, and PALMS files."""

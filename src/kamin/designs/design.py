@@ -1,0 +1,169 @@
+"""A conditioning design: groups of phases of trial types. `str` gives it back as notation."""
+
+import math
+import re
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from kamin.core.timing import CLOSING_STEPS, CUE_STEPS, Schedule
+from kamin.errors import InputError
+
+MOST_TRIALS = 10_000_000  # in all groups, for one subject each
+MOST_CUES = 200
+
+
+def _number(value: float) -> str:
+    """The shortest text that reads back as the same number, never with an exponent."""
+    return np.format_float_positional(value, trim="-")
+
+
+def _span(steps: tuple[int, int] | None) -> str:
+    return (
+        ""
+        if steps is None
+        else f"[{steps[0]}:{steps[1]}]"
+        if steps[0] < steps[1]
+        else f"[{steps[0]}]"
+    )
+
+
+@dataclass(frozen=True)
+class Cue:
+    name: str
+    steps: tuple[int, int] | None = None  # the first and last, if the periods do not decide
+
+    def __str__(self) -> str:
+        bare = len(self.name) == 1 and self.name.isalpha()
+        return (self.name if bare else f"({self.name})") + _span(self.steps)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    period: int
+    size: float = 1.0
+    probability: float = 1.0
+    rate: float = 1.0  # multiplies the model's learning rate for a US
+    steps: tuple[int, int] | None = None  # it comes on one of these, drawn at random
+
+    def details(self, before_size: str) -> str:
+        size = f"{before_size}{_number(self.size)}" * (self.size != 1)
+        chance = f"@{_number(self.probability)}" * (self.probability != 1)
+        return size + chance + f"*{_number(self.rate)}" * (self.rate != 1)
+
+
+@dataclass(frozen=True)
+class TrialType:
+    periods: tuple[tuple[Cue, ...], ...]
+    outcome: Outcome | None = None
+    probe: bool = False
+    count: int = 1
+
+    @property
+    def cues(self) -> list[str]:
+        return list(dict.fromkeys(cue.name for period in self.periods for cue in period))
+
+    @property
+    def label(self) -> str:
+        """The notation of one such trial."""
+        periods, us = ["".join(map(str, period)) for period in self.periods], self.outcome
+        # Two cues U and S must not read as the outcome.
+        periods = [re.sub(r"US(?![^(]*\))", "U(S)", text) for text in periods]
+        if us is None:
+            ending = "-" * (not self.probe or not periods)
+        elif us.period == len(periods) - 1 and not periods[-1]:
+            periods, ending = periods[:-1], f"+{us.details('')}{_span(us.steps)}"
+        else:
+            periods[us.period] += f"(US{us.details('=')}){_span(us.steps)}"
+            ending = ""
+        return "#" * self.probe + ">".join(periods) + ending
+
+    def __str__(self) -> str:
+        return f"{self.count}{self.label}" if self.count != 1 else self.label
+
+
+@dataclass(frozen=True)
+class Phase:
+    trials: tuple[TrialType, ...] = ()
+    shuffled: bool = False
+    # What may stand in braces:
+    blocks: int | None = None  # by default as many as divide every count
+    wait: float = 0.0  # added to the clock before the phase
+    cs: int = CUE_STEPS
+    trace: int = 0
+    steps: int | None = None  # of a whole trial
+    spread: float = 0.0
+    jitter: float = 0.0  # the SD of the outcome's step within its range; 0 for a uniform draw
+
+    @property
+    def block_count(self) -> int:
+        return self.blocks or math.gcd(*(trial.count for trial in self.trials)) or 1
+
+    def schedule(self, trial: TrialType) -> Schedule:
+        """The timing of a trial type, with the outcome on the first step of its range."""
+        cues, us = [cue for period in trial.periods for cue in period], trial.outcome
+        if any(part.steps for part in (*cues, *([us] if us else []))):
+            spans = tuple((cue.name, *cue.steps) for cue in cues if cue.steps)
+            last_cue = max((span[-1] for span in spans), default=0)
+            first, last = us.steps if us and us.steps else (last_cue + 1, 0)
+            steps = self.steps or max(last_cue, last) + CLOSING_STEPS
+            if last > steps:
+                raise InputError(f"The outcome of {trial.label} comes after step {steps}.")
+            return Schedule(spans, min(first, steps), steps, self.spread)
+        names = [[cue.name for cue in period] for period in trial.periods]
+        usual = Schedule.of_periods(names, us.period if us else None, self.cs, self.trace)
+        steps = self.steps or usual.steps
+        return Schedule(usual.cues, usual.us if us else min(usual.us, steps), steps, self.spread)
+
+    def __str__(self) -> str:
+        options = [
+            f"{field.name}={_number(getattr(self, field.name))}"
+            for field in fields(self)[2:]
+            if getattr(self, field.name) != field.default
+        ]
+        braces = f" {{{', '.join(options)}}}" * bool(options)
+        return ("!" * self.shuffled + "/".join(map(str, self.trials)) + braces).strip()
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    phases: tuple[Phase, ...]
+    settings: tuple[tuple[str, str], ...] = ()  # the model, `subjects`, and parameter values
+
+    @property
+    def length(self) -> int:
+        return sum(trial.count for phase in self.phases for trial in phase.trials)
+
+    def __str__(self) -> str:
+        return f"{self.name}: {' | '.join(map(str, self.phases))}".strip()
+
+
+@dataclass(frozen=True)
+class Design:
+    """Make one with `kamin.read_design`."""
+
+    groups: tuple[Group, ...]
+
+    def __post_init__(self) -> None:
+        trials = sum(group.length for group in self.groups)
+        if not 0 < trials <= MOST_TRIALS:
+            raise InputError(f"A design has from 1 to {MOST_TRIALS:,} trials, not {trials:,}.")
+        if len(self.cues) > MOST_CUES:
+            raise InputError(f"A design has up to {MOST_CUES} cues, not {len(self.cues):,}.")
+
+    @property
+    def cues(self) -> list[str]:
+        phases = (phase for group in self.groups for phase in group.phases)
+        return sorted({cue for phase in phases for trial in phase.trials for cue in trial.cues})
+
+    def __str__(self) -> str:
+        lines: list[str] = []
+        settings: dict[str, str] = {}
+        for group in self.groups:
+            new = [
+                f"{name}={value}" for name, value in group.settings if settings.get(name) != value
+            ]
+            lines += [f"@{', '.join(new)}"] * bool(new) + [str(group)]
+            settings = dict(group.settings)
+        return "\n".join(lines)

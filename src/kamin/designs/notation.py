@@ -1,0 +1,171 @@
+"""The notation of designs: `Blocking: 20A+ | 10AB+ | #B`. It also takes calmr's phase strings."""
+
+import re
+from dataclasses import fields, replace
+from typing import Any
+
+from kamin.designs.design import Cue, Design, Group, Outcome, Phase, TrialType
+from kamin.designs.scanner import NUMBER, Scanner
+from kamin.errors import InputError, listing
+
+_OPTIONS = {field.name: field for field in fields(Phase)[2:]}
+_WHOLE = {"blocks": 1, "cs": 1, "trace": 0, "steps": 1}  # and the least of each
+_NAME = r"[\w'^&.+\- ]+"
+_SIZES = {"us_weak": 0.5}  # any other variant of the US has size 1 unless given
+_MARKS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
+
+
+def parse_design(text: str, source: str = "The design") -> Design:
+    """Groups stand on lines of their own, or between semicolons."""
+    groups: dict[str, Group] = {}
+    settings: dict[str, str] = {}
+    for number, line in enumerate(text.translate(_MARKS).splitlines(), 1):
+        scanner = Scanner(line, f"{source}, line {number}")
+        while not scanner.take(r"(#(\s.*)?)?$"):
+            if scanner.take("@"):
+                settings |= _settings(scanner)
+            else:
+                named = scanner.take(r"([^:|;{}\[\]]*[^:|;{}\[\]\s])\s*:")
+                name = named[1] if named else str(len(groups) + 1)
+                if name in groups:
+                    raise scanner.error("Two groups have this name.", scanner.start)
+                groups[name] = Group(name, _phases(scanner), tuple(sorted(settings.items())))
+            scanner.need(";|$", "This cannot stand here. A phase looks like 10A+/10AB-.")
+    return Design(tuple(groups.values()))
+
+
+def parse_trial(text: str, source: str) -> TrialType:
+    scanner = Scanner(text, source)
+    trial = _trial(scanner)
+    scanner.need("$", "Expected one trial, such as AB or A>B.")
+    return trial
+
+
+def _settings(scanner: Scanner) -> dict[str, str]:
+    found = {}
+    while True:
+        name = scanner.need(rf"\w+(\[{_NAME}\])?", "Expected a name, as in @alpha=0.3.")[0]
+        scanner.need("=", "Expected = and a value.")
+        found[name] = scanner.need(r"[-+\w.]+", "Expected a value.")[0]
+        if not scanner.take(","):
+            return found
+
+
+def _phases(scanner: Scanner) -> tuple[Phase, ...]:
+    phases = [_phase(scanner)]
+    while scanner.take(r"\|"):
+        phases.append(_phase(scanner))
+    return tuple(phases)
+
+
+def _phase(scanner: Scanner) -> Phase:
+    start = scanner.at
+    # calmr lets the mark for a shuffle stand anywhere in a phase.
+    end = start + re.search(r"[|;]|$", scanner.line[start:]).start()  # type: ignore[union-attr]
+    text = scanner.line[start:end]
+    scanner.line = scanner.line[:start] + text.replace("!", " ") + scanner.line[end:]
+    trials = []
+    while not scanner.take(r"(?=[|;{]|$)"):
+        trials.append(_trial(scanner))
+        if not scanner.take("/"):
+            break
+    phase = Phase(tuple(trials), "!" in text, **_options(scanner))
+    if any(trial.count % phase.block_count for trial in trials):
+        raise scanner.error("The number of blocks must divide every count.", start)
+    try:
+        for trial in trials:
+            phase.schedule(trial)
+    except InputError as error:
+        raise scanner.error(str(error), start) from None
+    return phase
+
+
+def _options(scanner: Scanner) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if scanner.take(r"\{"):
+        while not scanner.take(r"\}"):
+            advice = f"Expected one of {listing(_OPTIONS)}, or a closing brace."
+            name = scanner.need(rf"({'|'.join(_OPTIONS)})\b", advice)[0]
+            scanner.need("=", "Expected = and a number.")
+            value = float(scanner.need(NUMBER, "Expected a number of 0 or more.")[0])
+            if name in _WHOLE and (value < _WHOLE[name] or not value.is_integer()):
+                problem = f"{name} is a whole number of {_WHOLE[name]} or more."
+                raise scanner.error(problem, scanner.start)
+            options[name] = int(value) if name in _WHOLE else value
+            scanner.take(",")
+    return options
+
+
+def _trial(scanner: Scanner) -> TrialType:
+    start, probe = scanner.at, bool(scanner.take("#"))
+    count = scanner.take(r"[0-9]{1,12}")
+    periods: list[list[Cue]] = [[]]
+    outcome = None
+    while True:
+        here = len(periods) - 1
+        if not probe and scanner.take("#"):
+            probe = True
+        elif us := scanner.take(r"(?i)\(\s*(US\d*(_\w+)?)\s*(?=[=@*)])"):
+            if outcome:
+                raise scanner.error("A trial has one outcome.", scanner.start)
+            outcome = _outcome(scanner, here, _SIZES.get(us[1].lower(), 1.0), inside=True)
+        elif scanner.take("US"):
+            raise scanner.error(
+                "Write the outcome as + or (US), and two cues as U(S).", scanner.start
+            )
+        elif cue := scanner.take(rf"\(({_NAME})\)|([^\W\d_])"):
+            name = (cue[1] or cue[2]).strip()
+            if not name or name in ("end", "spread") or name in [c.name for c in periods[-1]]:
+                raise scanner.error("A cue needs a name of its own in its period.", scanner.start)
+            periods[-1].append(Cue(name, _steps(scanner)))
+        elif scanner.take(">"):
+            if not periods[-1] and not (outcome and outcome.period == here):
+                raise scanner.error("A period needs a cue or (US).", scanner.start)
+            periods.append([])
+        else:
+            break
+    if not periods[-1] and not (outcome and outcome.period == len(periods) - 1):
+        if len(periods) > 1 or not scanner.take(r"(?=[-+])"):
+            raise scanner.error("Expected a cue: a letter, or a name in brackets such as (tone).")
+        periods.pop()
+    if sign := scanner.take(r"\+\+|\+|-"):
+        if outcome:
+            raise scanner.error("This trial already has its outcome.", scanner.start)
+        if sign[0] != "-":
+            outcome = _outcome(scanner, len(periods), float(len(sign[0])), inside=False)
+            periods.append([])
+    probe = probe or bool(scanner.take("#"))
+    timed = {part.steps is None for part in [*sum(periods, []), outcome] if part}  # noqa: RUF017
+    if len(timed) > 1:
+        raise scanner.error(
+            "Give steps in brackets to every cue and the outcome, or to none.", start
+        )
+    return TrialType(tuple(map(tuple, periods)), outcome, probe, int(count[0]) if count else 1)
+
+
+def _outcome(scanner: Scanner, period: int, size: float, inside: bool) -> Outcome:
+    """What follows `+`, or `(US`: a size, a probability, a rate and steps, each optional."""
+    # A number that runs into a cue is the next trial's count, after a forgotten slash.
+    given = scanner.take(rf"=\s*({NUMBER})" if inside else rf"({NUMBER})(?![\w.%(#])")
+    outcome = Outcome(period, float(given[1]) if given else size)
+    if chance := scanner.take(rf"@?\s*({NUMBER})\s*%|@\s*({NUMBER})"):
+        outcome = replace(outcome, probability=float(chance[2] or float(chance[1]) / 100))
+        if outcome.probability > 1:
+            raise scanner.error("A probability is at most 1, or 100%.", scanner.start)
+    if rate := scanner.take(rf"\*\s*({NUMBER})"):
+        outcome = replace(outcome, rate=float(rate[1]))
+    if inside:
+        scanner.need(r"\)", "Expected a closing bracket.")
+    return replace(outcome, steps=_steps(scanner))
+
+
+def _steps(scanner: Scanner) -> tuple[int, int] | None:
+    if not scanner.take(r"\["):
+        return None
+    span = scanner.need(
+        r"([0-9]{1,9})\s*(?::\s*([0-9]{1,9}))?\s*\]", "Expected steps: [5:20] or [5]."
+    )
+    first, last = int(span[1]), int(span[2] or span[1])
+    if not 1 <= first <= last:
+        raise scanner.error("Steps count from 1, and rise.", scanner.start)
+    return first, last

@@ -1,0 +1,116 @@
+"""Playing a design: a task whose rows are known beforehand, and which ignores responses."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kamin.core.columns import Column, Cues, InUse, Number, Timing, Trial, cue_sizes
+from kamin.core.model import Model
+from kamin.core.task import Task
+from kamin.core.timing import timing_sizes
+from kamin.designs.script import Event, Script
+from kamin.engine.assignment import Assignment
+from kamin.engine.play import LATENT, Player, lanes_of
+from kamin.engine.recording import Recorder
+from kamin.errors import InputError
+
+
+class _Scripted(Task):
+    events: Any = None  # for each column, its stored value in every event
+
+    def step(self, state: Any, trial: Trial, key: Any) -> tuple[Any, dict[str, Any]]:
+        return state, {}
+
+
+@dataclass(frozen=True)
+class _ScriptPlayer(Player):
+    keep: Collection[str] | None = None
+
+    def shown(self, task: Any, world: Any, place: Any, key: Any) -> dict[str, Any]:
+        return {
+            name: v.at[place["event"]].get(mode="promise_in_bounds")
+            for name, v in task.events.items()
+        }
+
+    def step(self, task: Any, lane: Any, carry: Any, place: Any) -> tuple[Any, dict[str, Any]]:
+        carry, record = super().step(task, lane, carry, place)
+        new = {name: value for name, value in record.items() if name not in task.events}
+        return carry, {
+            n: v for n, v in new.items() if not self.keep or n.removeprefix(LATENT) in self.keep
+        }
+
+
+def given_columns(events: Sequence[Event]) -> dict[str, np.ndarray]:
+    """The plain columns of each event. All but the outcome are left out if they say nothing."""
+    rates = [event.trial.outcome.rate if event.trial.outcome else 1.0 for event in events]
+    columns = {
+        "outcome": (np.array([event.outcome for event in events]), None),
+        "probe": (np.array([event.trial.probe for event in events]), False),
+        "wait": (np.array([event.wait for event in events]), 0),
+        "us_rate": (np.array(rates), 1),
+    }
+    return {name: values for name, (values, usual) in columns.items() if (values != usual).any()}
+
+
+def play_script(
+    assignment: Assignment,
+    script: Script,
+    cues: Sequence[Sequence[str]],
+    values: Mapping[str, np.ndarray],
+    seed: int,
+    label: str | None = None,
+    keep: Collection[str] | None = None,
+) -> tuple[dict[str, np.ndarray], list[Column]]:
+    """The responses and latents of every trial (only those in `keep`, if given), and the columns.
+
+    `cues` lists, for each event, the cues of its design. Designs with fewer are padded, so that
+    many can share one kernel.
+    """
+    columns, events = _encoded(assignment.model, script, cues)
+    player = _ScriptPlayer(assignment.program(columns, list(values)), keep)
+    # Lengthened, so that another design can reuse the kernel.
+    size = max(64, 2 ** len(script.events).bit_length())
+    task = _Scripted().traced(
+        {"events": {n: np.resize(v, (size, *v.shape[1:])) for n, v in events.items()}}
+    )
+    first = np.cumsum(script.lengths) - script.lengths
+    time = (np.arange(len(script.index)) - first.repeat(script.lengths)).astype(np.uint32)
+    lanes = lanes_of(values, len(script.lengths), seed)
+    recorder = Recorder(
+        player.start, player.step, task, lanes, {"event": script.index, "time": time}
+    )
+    return recorder.run(script.lengths, label), columns
+
+
+def _encoded(
+    model: Model, script: Script, cues: Sequence[Sequence[str]]
+) -> tuple[list[Column], dict[str, np.ndarray]]:
+    labels = tuple(max(cues, key=len)) or ("",)
+    padded = [[*own, *[""] * (len(labels) - len(own))] for own in cues]
+    pairs = list(zip(script.events, padded, strict=True))
+    columns, events = [], given_columns(script.events)
+    for name, kind in model.kinds.items():
+        sizes: dict[str, int] = {}
+        if isinstance(kind, Cues):
+            events[name] = np.array([np.isin(own, e.trial.cues) for e, own in pairs], float)
+            patterns: dict[int, set[frozenset[str]]] = {}
+            for event in script.events:
+                patterns.setdefault(id(event.group), set()).add(frozenset(event.trial.cues))
+            sizes = cue_sizes(max(map(len, patterns.values())), script.lengths.max())
+        elif isinstance(kind, Timing):
+            events[name] = np.array([event.schedule.stored(own) for event, own in pairs])
+            sizes = timing_sizes([event.schedule for event in script.events])
+        elif isinstance(kind, InUse):
+            events[name] = np.array(padded) != ""
+        elif not isinstance(kind, Number) or not (kind.response or kind.optional or name in events):
+            raise InputError(
+                f"{type(model).__name__} reads {name!r}, which a conditioning design does not "
+                "supply. Give it a --task, or choose a conditioning model."
+            )
+        absent = name not in events and not kind.response
+        columns.append(
+            Column(name, kind, () if isinstance(kind, Number) else labels, absent, sizes)
+        )
+    return columns, events

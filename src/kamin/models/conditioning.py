@@ -1,0 +1,94 @@
+"""What every conditioning model shares: its columns, and how a response is read out of it."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from kamin.core.columns import Cues, InUse, Number, Response, Trial
+from kamin.core.distributions import Beta, Distribution, Normal, Poisson
+from kamin.core.model import Model
+from kamin.core.parameters import positive, real
+
+
+class Conditioning(Model):
+    """A subclass gives `start`, `predict` and `update`, and inherits the read-out.
+
+    The response has the mean offset + slope * signal, where the signal is the prediction or, with
+    reads="error", the prediction error. Its noise is "gaussian", "beta" or "poisson".
+    """
+
+    columns = {
+        "cues": Cues,
+        "in_use": InUse,
+        "wait": Number(default=0.0),
+        "us_rate": Number(default=1.0),
+        "outcome": Number,
+        "response": Response,
+    }
+
+    initial: float = real(0.0, free=False, units=1, doc="every strength at the start")
+    slope: float = real(1.0, units=-1, response_units=1, doc="response for each unit of signal")
+    offset: float = real(0.0, units=0, response_units=1, doc="response at a signal of 0")
+    sd: float = positive(0.1, units=0, response_units=1, doc="of gaussian noise")
+    precision: float = positive(10.0, units=0, doc="of beta noise")
+    reads: str = "prediction"
+    noise: str = "gaussian"
+
+    def predict(self, state: Any, trial: Trial) -> Array:
+        """The outcome that the trial's cues lead the model to expect."""
+        raise NotImplementedError("A conditioning model needs a method predict(self, state, trial)")
+
+    def update(self, state: Any, trial: Trial, error: Array) -> tuple[Any, dict[str, Any]]:
+        """The state after the trial, and any further latents."""
+        raise NotImplementedError("A conditioning model needs update(self, state, trial, error)")
+
+    def error(self, state: Any, trial: Trial) -> Array:
+        return jnp.asarray(trial.outcome - self.predict(state, trial))
+
+    def felt(self, error: Array) -> Array:
+        """The error as a response shows it."""
+        return error
+
+    def view(self, state: Any, trial: Trial) -> dict[str, Any]:
+        """Latents that describe the state: here the prediction for each cue on its own."""
+        alone = jax.vmap(lambda cues: self.predict(state, trial.plus({"cues": cues})))
+        return {"strength": alone(jnp.eye(len(trial.cues)))}
+
+    def respond(self, state: Any, trial: Trial) -> Distribution:
+        reads_error = self.reads == "error"
+        signal = self.felt(self.error(state, trial)) if reads_error else self.predict(state, trial)
+        mean = self.offset + self.slope * signal
+        # Both links keep the mean in range, and leave it nearly as it is away from the ends.
+        if self.noise == "poisson":
+            return Poisson(jax.nn.softplus(4 * mean) / 4)
+        if self.noise == "beta":
+            return Beta(jax.nn.sigmoid(4 * (mean - 0.5)), self.precision)
+        return Normal(mean, self.sd)
+
+    def learn(self, state: Any, trial: Trial) -> tuple[Any, dict[str, Any]]:
+        error = self.error(state, trial)
+        learned, latents = self.update(state, trial, error)
+        shared = {"prediction": self.predict(state, trial), "prediction_error": error}
+        return learned, shared | self.view(state, trial) | latents
+
+    def check(self) -> None:
+        self.one_of("reads", "prediction", "error")
+        self.one_of("noise", "gaussian", "beta", "poisson")
+
+    def unused(self) -> set[str]:
+        return {"sd", "precision"} - {{"gaussian": "sd", "beta": "precision"}.get(self.noise, "")}
+
+    def impossible(self, responses: np.ndarray) -> tuple[np.ndarray, str]:
+        if self.noise == "poisson":
+            return (responses < 0) | (responses % 1 > 0), "a count"
+        if self.noise == "beta":
+            return (responses <= 0) | (responses >= 1), "above 0 and below 1"
+        return super().impossible(responses)
+
+
+def us_rate(trial: Trial, on: Any, off: Any) -> Array:
+    """One learning rate for trials with the US, and another for those without."""
+    return jnp.asarray(jnp.where(trial.outcome != 0, on * trial.us_rate, off))
