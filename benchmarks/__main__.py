@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.measure import SHARED
 
-NAMES = ["study", "real_fits", "process", "scaling"]
+NAMES = ["study", "real_fits", "process", "conditioning", "scaling"]
 
 if not SHARED.is_dir():
     sys.exit(f"The benchmarks read their baseline and data from {SHARED}, which is not there.")

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from kamin.inference.replaying import replay, step_through
     from kamin.inference.result import Fit, load
     from kamin.report.catalogue import describe
-    from kamin.report.plots import plot_simulation
     from kamin.report.saving import save
+    from kamin.report.simulations import plot_simulation
     from kamin.report.time_course import time_course
     from kamin.studies.demo import demo
     from kamin.studies.equilibrium import equilibrium
@@ -47,7 +47,7 @@ _HOMES = {
     "kamin.inference.result": "Fit load",
     "kamin.report.catalogue": "describe",
     "kamin.report.saving": "save",
-    "kamin.report.plots": "plot_simulation",
+    "kamin.report.simulations": "plot_simulation",
     "kamin.report.time_course": "time_course",
     "kamin.studies.demo": "demo",
     "kamin.studies.equilibrium": "equilibrium",

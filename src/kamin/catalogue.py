@@ -1,11 +1,12 @@
 """From the name of a model or task, or a user's `file.py:Class`, to the object."""
 
 import ast
+import contextlib
 import linecache
 import re
 import sys
 import types
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,6 +49,15 @@ def find_model(model: AnyModel) -> Named:
     return Named(found, names[0] if names else type(found).__name__)
 
 
+def find_models(given: AnyModel | Sequence[AnyModel]) -> list[Named]:
+    """One model or several, each under a name of its own."""
+    several = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
+    found = list(map(find_model, several))
+    if not found or len({named.name for named in found}) < len(found):
+        raise InputError("Give one or more models, each under its own name.")
+    return found
+
+
 def find_task(task: AnyTask) -> Task:
     """Resolve `reversal`, `reversal(every=20)`, `file.py:Class`, a class or a task."""
     if not isinstance(task, str):
@@ -83,7 +93,9 @@ def _from_text(text: str, base: type[R], built_in: Mapping[str, Any]) -> tuple[R
         name = name.lower().replace("-", "_")
     if name not in known:
         raise unknown(what, name, known)
-    return known[name](**_settings(parts["settings"] or "()")), parts
+    settings = _settings(parts["settings"] or "()")
+    with blamed_on(Path(parts["file"])) if parts["file"] else contextlib.nullcontext():
+        return known[name](**settings), parts
 
 
 def _settings(text: str) -> dict[str, Any]:

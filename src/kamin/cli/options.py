@@ -35,6 +35,15 @@ OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder for 
 FromFit = Annotated[
     Path | None, Option("--fit", metavar="DIR", help="Use a fit's estimates and reading options.")
 ]
+Design = Annotated[
+    str | None,
+    Option(
+        "--design", metavar="TEXT_OR_FILE", help='"20A+ | 10AB+ | #B", or a file such as PALMS\'s.'
+    ),
+]
+TimeCourse = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write a real-time model's row for each step.")
+]
 
 Column = Annotated[
     Several, _reading("--column", "ROLE=NAME", "A role's column, several, an expression, or none.")

@@ -81,13 +81,13 @@ class Softmax(Distribution):
 
 @dataclass(frozen=True)
 class Categorical(Distribution):
-    """Choose option k with probability `probabilities[k]`."""
+    """Choose option k with a probability in proportion to `probabilities[k]`."""
 
     probabilities: Any
 
     def log_prob(self, value: Any) -> Array:
         p = jnp.asarray(self.probabilities)
-        return jnp.log(jnp.dot(p, value) if jnp.ndim(value) else p[value])
+        return jnp.log((jnp.dot(p, value) if jnp.ndim(value) else p[value]) / p.sum())
 
     def sample(self, key: Array) -> Array:
         return draw_index(key, jnp.asarray(self.probabilities))

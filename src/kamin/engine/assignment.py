@@ -70,6 +70,8 @@ def assign(model: Model, options: Mapping[str, Any], free: Sequence[str] = ()) -
 
 def per_model(options: Mapping[str, T] | None, models: Sequence[Named]) -> list[dict[str, T]]:
     """Share options out: `alpha` is for every model that has one, and `delta:alpha` for one."""
+    if not isinstance(options, Mapping | None):
+        raise InputError(f"Give parameters by name, as in {{'alpha': 0.3}}, not as {options!r}.")
     shares: list[dict[str, T]] = [{} for _ in models]
     for key, value in sorted((options or {}).items(), key=lambda item: ":" in item[0]):
         scope, _, name = (part.strip() for part in key.rpartition(":"))

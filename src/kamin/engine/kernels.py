@@ -23,7 +23,7 @@ from jax.experimental import serialize_executable
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from kamin.data.output import cache_folder
-from kamin.engine.tracing import Traced
+from kamin.engine.tracing import Traced, is_key
 
 KEPT_IN_MEMORY = 64
 KEPT_ON_DISK = 1000
@@ -46,7 +46,7 @@ class Kernel:
         if self._executable is None:
             with _lock:
                 self._executable = self._executable or self._found(leaves, structure)
-        return list(self._executable(*leaves))
+        return list(self._executable(*leaves)[0])
 
     def _found(self, leaves: list[Any], structure: Any) -> Any:
         def on_leaves(*leaves: Any) -> list[Any]:
@@ -67,8 +67,13 @@ class Kernel:
 
 
 def _compiled(function: Callable[..., Any], arguments: list[Any], simple: bool) -> Any:
+    def reading_all(*arguments: Any) -> Any:
+        # XLA aborts the process if such a call has an argument that it has optimised away.
+        plain = [jax.random.key_data(a) if is_key(a) else a for a in arguments]
+        return function(*arguments), sum(a.ravel()[0].astype(float) for a in plain if a.size)
+
     def as_one_call(*arguments: Any) -> Any:
-        results = jax.jit(function)(*arguments)
+        results = jax.jit(reading_all)(*arguments)
         return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
     on_cpu = jax.default_backend() == "cpu"
@@ -78,7 +83,7 @@ def _compiled(function: Callable[..., Any], arguments: list[Any], simple: bool) 
         alone = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""}
         with contextlib.suppress(jax.errors.JaxRuntimeError):  # all of this is experimental
             return jax.jit(as_one_call, compiler_options=alone).lower(*arguments).compile()
-    return jax.jit(function, compiler_options=options).lower(*arguments).compile()
+    return jax.jit(reading_all, compiler_options=options).lower(*arguments).compile()
 
 
 @cache

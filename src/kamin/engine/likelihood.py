@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from kamin.core.columns import Choice
 from kamin.data.dataset import Dataset
 from kamin.engine.kernels import Kernel
 from kamin.engine.program import Program, Row, flags
@@ -40,6 +41,7 @@ class Likelihood:
         if self.slots > 1:
             rows["@slot"] = dataset.slot[cell].astype(np.int32)
         self._free = free
+        self.discrete = all(isinstance(c.kind, Choice) for c in dataset.columns if c.kind.response)
 
         first = np.flatnonzero(np.diff(dataset.sequence[keep], prepend=-1))
         unit = dataset.unit[cell[first]]

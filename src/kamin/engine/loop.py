@@ -54,7 +54,9 @@ def advance(
             probabilities[name] = jnp.exp(log_prob)
 
     with blamed_on(model.learn):
-        learned, latents = state_and_columns(model.learn(_copy(state), trial), state, "learn", "latents")
+        learned, latents = state_and_columns(
+            model.learn(_copy(state), trial), state, "learn", "latents"
+        )
     if learns is not None:
         with blamed_on(model.skip):
             learned = where(learns, learned, shaped_like(model.skip(_copy(state), trial), state))

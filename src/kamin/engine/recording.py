@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from jax import lax
 
 from kamin.core.columns import Choice, Column, Label
@@ -16,6 +18,8 @@ from kamin.engine.tracing import Traced, is_key
 from kamin.errors import InputError
 
 MOST_RECORDED = 1_000_000_000  # numbers, which is 8 GB
+NUMBERS_PER_CALL = 2**17  # recorded; they should still be in the cache when they are copied out
+HEAVY = 1024  # numbers of state and record, beyond which fewer lanes run side by side
 
 
 class Recorder:
@@ -56,26 +60,43 @@ class Recorder:
                 f"{MOST_RECORDED:,} numbers. Take fewer subjects or trials at a time."
             )
         records = {n: np.empty((total, *shapes[n].shape), shapes[n].dtype) for n in self.names}
-        few = len(lengths) <= 8 or size + self.traced.state_size > 1024
-        width, chunk = (8, max(2**13 // size, 8)) if few else (128, 64)
+        heavy = size + self.traced.state_size > HEAVY
+        width = (
+            1
+            if len(lengths) == 1 or self.traced.state_size > 8 * HEAVY
+            else 8
+            if heavy or len(lengths) <= 8
+            else 64
+        )
+        chunk = max(8, 2 ** (NUMBERS_PER_CALL // (width * max(size, 8))).bit_length() // 2)
         kernel = Kernel(self.traced, "record", self._kernel())
         structure = jax.tree.structure(self.traced.shapes)
         first, order = np.cumsum(lengths) - lengths, np.argsort(-lengths, kind="stable")
 
         def run_tile(at: int) -> int:
             tile = order[at : at + width]
-            full = np.resize(tile, width)
+            full, longest = np.resize(tile, width), lengths[tile[0]]
             lanes, state = jax.tree.map(lambda a: a[full], self._lanes), self._no_state(width)
-            for begun in range(0, lengths[tile[0]], chunk):
-                time = begun + np.arange(chunk)[:, None]
-                index = first[full] + np.minimum(time, lengths[full] - 1)
-                rows = {name: values[index] for name, values in self._rows.items()}
-                leaves = kernel(self._shared, lanes, state, np.bool_(begun == 0), rows)
+            for begun in range(0, longest, chunk):
+                count = min(chunk, longest - begun)
+                index = first[full] + np.minimum(
+                    begun + np.arange(count)[:, None], lengths[full] - 1
+                )
+                rows = {
+                    n: np.empty((chunk, width, *v.shape[1:]), v.dtype)
+                    for n, v in self._rows.items()
+                }
+                for name, values in self._rows.items():
+                    values.take(index, axis=0, out=rows[name][:count], mode="clip")
+                leaves = kernel(self._shared, lanes, state, np.int32([begun, count]), rows)
                 state, record = jax.tree.unflatten(structure, leaves)
-                live = np.flatnonzero((time < lengths[full]) & (np.arange(width) < len(tile)))
-                places = index.ravel()[live]
                 for name, values in records.items():
-                    values[places] = np.asarray(record[name]).reshape(-1, *values.shape[1:])[live]
+                    _place(
+                        values,
+                        np.asarray(record[name])[:count],
+                        first[tile] + begun,
+                        lengths[tile] - begun,
+                    )
             return int(lengths[tile].sum())
 
         with progress_bar(label, total) as bar:
@@ -88,7 +109,7 @@ class Recorder:
 
         def zeros(leaf: Any) -> Any:
             shape = (width, *leaf.shape) if self.traced.lane_axis == 0 else (*leaf.shape, width)
-            return (jax.numpy if is_key(leaf) else np).zeros(shape, leaf.dtype)
+            return (jnp if is_key(leaf) else np).zeros(shape, leaf.dtype)
 
         return jax.tree.map(zeros, self.traced.shapes[0])
 
@@ -97,11 +118,37 @@ class Recorder:
         start = jax.vmap(self._start, in_axes=(None, 0, 0), out_axes=axis)
         step = jax.vmap(self._step, in_axes=(None, 0, axis, 0), out_axes=(axis, 0))
 
-        def chunk(shared: Any, lanes: Any, state: Any, fresh: Any, rows: Any) -> Any:
-            state = where(fresh, start(shared, lanes, jax.tree.map(lambda a: a[0], rows)), state)
-            return lax.scan(lambda state, row: step(shared, lanes, state, row), state, rows)
+        def chunk(shared: Any, lanes: Any, state: Any, span: Any, rows: Any) -> Any:
+            def row_at(t: Any) -> Any:
+                return jax.tree.map(lambda a: lax.dynamic_index_in_dim(a, t, keepdims=False), rows)
+
+            def advance(t: Any, carry: Any) -> Any:
+                state, record = step(shared, lanes, carry[0], row_at(t))
+                return state, {
+                    n: lax.dynamic_update_index_in_dim(carry[1][n], record[n], t, 0) for n in record
+                }
+
+            size = jax.tree.leaves(rows)[0].shape[:2]
+            empty = {
+                n: jnp.zeros(size + s.shape, s.dtype) for n, s in self.traced.shapes[1].items()
+            }
+            state = where(span[0] == 0, start(shared, lanes, row_at(0)), state)
+            return lax.fori_loop(np.int32(0), span[1], advance, (state, empty))
 
         return chunk
+
+
+def _place(records: np.ndarray, chunk: np.ndarray, first: np.ndarray, left: np.ndarray) -> None:
+    """Copy a chunk (time, lane, ...) to each lane's place, as far as the lane has rows `left`."""
+    steps, lanes, gaps = len(chunk), len(first), np.diff(first)
+    if (left >= steps).all() and (gaps == gaps[:1]).all() and (gaps > 0).all():
+        # Evenly spaced lanes, as in most simulations, take one strided copy.
+        windows = sliding_window_view(records, steps, axis=0, writeable=True)
+        places = windows[first[0] :: gaps[0] if lanes > 1 else 1][:lanes]
+        np.moveaxis(places, -1, 1)[...] = chunk[:, :lanes].swapaxes(0, 1)
+    else:
+        lane, time = np.nonzero(np.arange(steps) < left[:, None])
+        records[first[lane] + time] = chunk[time, lane]
 
 
 def spread(name: str, values: np.ndarray, columns: Sequence[Column]) -> Iterator[tuple[str, Any]]:

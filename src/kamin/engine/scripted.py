@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpy as np
 
 from kamin.core.columns import Column, Cues, InUse, Number, Timing, Trial, cue_sizes
@@ -13,6 +14,7 @@ from kamin.core.timing import timing_sizes
 from kamin.designs.script import Event, Script
 from kamin.engine.assignment import Assignment
 from kamin.engine.play import LATENT, Player, lanes_of
+from kamin.engine.program import Program
 from kamin.engine.recording import Recorder
 from kamin.errors import InputError
 
@@ -82,6 +84,17 @@ def play_script(
         player.start, player.step, task, lanes, {"event": script.index, "time": time}
     )
     return recorder.run(script.lengths, label), columns
+
+
+def state_size(assignment: Assignment, script: Script, cues: Sequence[Sequence[str]]) -> int:
+    """How many numbers a trial may update, counting each step of a real-time one."""
+    columns, _ = _encoded(assignment.model, script, cues)
+    with jax.enable_x64(True):
+        state = jax.eval_shape(
+            lambda: Program(assignment.model, columns, []).start(np.zeros((1, 0)), {})
+        )
+    steps = max(column.sizes.get("steps", 1) for column in columns)
+    return steps * max(1, sum(leaf.size for leaf in jax.tree.leaves(state)))
 
 
 def _encoded(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kamin import tasks
 from kamin.catalogue import AnyModel, AnyTask, Named, find_model, find_task
 from kamin.core.columns import Column, Cues, Label, Offered
 from kamin.core.task import Task
@@ -21,7 +22,7 @@ from kamin.engine.play import LATENT, Player, lanes_of, task_columns
 from kamin.engine.population import Population
 from kamin.engine.recording import Recorder, spread
 from kamin.engine.scripted import given_columns, play_script
-from kamin.errors import InputError, whole_number
+from kamin.errors import InputError, ModelError, whole_number
 
 TRUE = "true_"  # before the name of a parameter, for its column in a simulated table
 
@@ -64,7 +65,7 @@ def simulate(
     if not model:
         raise InputError("Name a model with --model.")
     named, listed = find_model(model), isinstance(set, pd.DataFrame)
-    (options,) = per_model({name: set[name] for name in set} if set is not None else {}, [named])
+    (options,) = per_model(dict(set.items()) if isinstance(set, pd.DataFrame) else set, [named])
     if plan:
         if trials is not None or sessions != 1:
             raise InputError(
@@ -106,6 +107,13 @@ def _on_task(
     lanes = lanes_of({n: v.repeat(sessions) for n, v in values.items()}, count * sessions, seed)
     time = np.tile(np.arange(trials, dtype=np.uint32), count * sessions)
     recorder = Recorder(player.start, player.step, task, lanes, {"time": time})
+    if type(task) not in tasks.BUILT_IN.values():
+        again = Recorder(player.start, player.step, task, lanes, {"time": time})
+        if again.traced.digest != recorder.traced.digest:
+            raise ModelError(
+                f"{type(task).__name__} or its model draws with NumPy or `random`, which would draw "
+                "once for all trials. Draw from the key instead: jax.random.uniform(key)."
+            )
     records = recorder.run(np.full(count * sessions, trials), label)
     table = (
         {"session": np.tile(np.arange(1, sessions + 1).repeat(trials), count)}

@@ -37,21 +37,22 @@ class Traced:
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         closed, self.shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
         digest = hashlib.sha256(str(closed).encode())
-        operations = set()
+        operations, salt = set(), ""
         for jaxpr in _nested(closed):
             constants = list(getattr(jaxpr, "consts", ()))
             for equation in jaxpr.eqns:
                 operations.add(name := equation.primitive.name)
                 constants += [v.val for v in equation.invars if hasattr(v, "val")]
                 if _hides_code(name, equation):
-                    digest.update(uuid.uuid4().bytes)
+                    salt = uuid.uuid4().hex
             for constant in constants:
                 digest.update(
                     np.asarray(
                         jax.random.key_data(constant) if is_key(constant) else constant
                     ).tobytes()
                 )
-        self.fingerprint = digest.hexdigest()
+        self.digest = digest.hexdigest()
+        self.fingerprint = self.digest + salt
         self.simple = operations <= _SIMPLE
         self.state_size = sum(leaf.size for leaf in jax.tree.leaves(self.shapes[0]))
         indexed = any("scatter" in name or "dot" in name for name in operations)

@@ -80,7 +80,8 @@ def minimise(
         steepest, promise = _aim(walkers, objective)
         # On a kink the gradient never vanishes, but no step downhill is left either.
         converged = ((steepest < FLAT) & (promise < 1e-8)) | (walkers.reach * promise < 1e-12)
-        leads = _record(best, walkers, converged)
+        # A walker that stops on a cliff has found no optimum.
+        leads = _record(best, walkers, converged & (steepest < 1 + 0.05 * np.abs(walkers.loss)))
         distance = np.abs(walkers.x - best.x.take(walkers.owner, axis=1)).max(axis=0, initial=0)
         stalled = (steepest < 100 * FLAT) & (30 * promise < walkers.loss - best.loss[walkers.owner])
         beaten = ((distance < NEAR) | stalled) & ~leads

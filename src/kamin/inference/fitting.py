@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from kamin.catalogue import AnyModel, find_model
+from kamin.catalogue import AnyModel, find_models
 from kamin.core.model import Model
 from kamin.data.dataset import Dataset, open_table, read_dataset
 from kamin.data.reading import Reading, as_list
@@ -65,8 +65,7 @@ def fit(
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     seed = whole_number("seed", seed, least=0)
-    several = isinstance(model, Sequence) and not isinstance(model, str)
-    models = list(map(find_model, cast(Sequence[AnyModel], model if several else [model])))
+    models = find_models(model)
     plans = make_plans(models, set, free, bounds, priors)
     table = open_table(data, [named.model for named in models], reading)
     settled = [plan.assignment.model for plan in plans]
@@ -158,8 +157,8 @@ def _fit_one(
         log_lik = np.bincount(dataset.cell, replayed()["log_lik"][dataset.rows])
     if not np.isfinite(log_lik[dataset.scored_per_cell > 0]).any():
         raise InputError(
-            f"{plan.name} gives no subject a finite likelihood. Look for a division by 0, or the "
-            "log of 0, with `kamin step` or kamin.step_through."
+            f"{plan.name} gives no subject a finite likelihood and gradient. Look for a division by "
+            "0, or the log, root or power of 0, with `kamin step` or kamin.step_through."
         )
     record = {
         "free": {

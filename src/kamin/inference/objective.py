@@ -8,6 +8,10 @@ from kamin.core.priors import Floats
 from kamin.engine.likelihood import Likelihood
 from kamin.inference.spaces import Axis
 
+# A rule that amplifies its own errors has spikes of likelihood that fit nothing but noise. They
+# show as gradients of more than this many times the log-likelihood, and are never entered.
+CHAOS = 30
+
 
 class Objective:
     """Minus the log-likelihood and the log prior. Points are the last axis of every array.
@@ -51,6 +55,8 @@ class Objective:
         log_lik, gradient = self.likelihood(theta, unit)
         loss, gradient = -log_lik - log_prior, -gradient.reshape(x.shape) * slopes - prior_gradient
         failed = ~np.isfinite(loss + gradient.sum(axis=0))
+        if self.likelihood.discrete:
+            failed |= np.abs(gradient).max(axis=0, initial=0) > CHAOS * (10 - log_lik)
         loss[failed], gradient[:, failed] = np.inf, 0
         return loss, gradient
 

@@ -39,9 +39,6 @@ def make_plans(
     bounds: Mapping[str, Any] | None,
     priors: Mapping[str, Any] | None,
 ) -> list[Plan]:
-    names = [named.name for named in models]
-    if not models or len({*names}) < len(names):
-        raise InputError("Give one or more models, each under its own name.")
     options = (set, dict.fromkeys(as_list(free)), bounds, priors)
     shares = zip(models, *(per_model(option, models) for option in options), strict=True)
     plans = [_plan(*share) for share in shares]

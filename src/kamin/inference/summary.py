@@ -49,6 +49,10 @@ def summary(run: Mapping[str, Any], subjects: pd.DataFrame, comparison: pd.DataF
         best = comparison.iloc[0]
         fits = counted(best["n_fits"], "fit")
         lines += ["", f"Best by {CRITERIA[best['ranked_by']]} over {fits}: {best['model']}"]
+        if lost := len(subjects) // len(comparison) - best["n_fits"]:
+            lines += indented(
+                [f"That leaves out {counted(lost, 'fit')} for which a model has none."]
+            )
         shown = comparison.set_index("model").drop(columns=["ranked_by", "n_fits"])
         lines += _table(shown, "{:,.1f}")
     return "\n".join(lines)
@@ -67,6 +71,8 @@ def _model_lines(model: Mapping[str, Any], fits: pd.DataFrame) -> list[str]:
     elif free:
         quartiles = fits[free].quantile([0.5, 0.25, 0.75]).set_axis(["median", "25%", "75%"])
         lines += _table(quartiles.T, "{:.3g}")
+    else:
+        lines.append("  No parameter is free, so this is the likelihood at the values below.")
     totals = fits[["log_lik", "log_lik_chance", "aic", "bic"]].sum(min_count=1)
     chance = f" (chance {totals['log_lik_chance']:,.1f})" * int(totals.notna().all())
     details = [

@@ -96,8 +96,12 @@ class DirectActor(Actor):
 
     alpha: float = positive(0.3, units=-1, doc="learning rate")
     beta: float = positive(1.0, free=False, units=0, doc="inverse temperature")
-    initial: float = real(0.0, free=False, units=0, doc="every preference at the start")
-    baseline: float = real(0.0, units=1, doc="the outcome that changes nothing")
+    initial: float = real(0.0, free=False, units=1, doc="the outcome expected at the start")
+    baseline: float = real(0.0, tied="initial", units=1, doc="the outcome that changes nothing")
+
+    def start(self, trial: Trial) -> ActorState:
+        values, last_choice = super().start(trial)
+        return ActorState(jnp.zeros_like(values), last_choice)
 
     def update(self, values: Array, state: ActorState, trial: Trial) -> tuple[Array, Array]:
         error = self.utility(trial.outcome) - self.baseline

@@ -22,15 +22,23 @@ def describe(name: AnyModel | None = None) -> str:
     named = find_model(name)
     model = named.model
     parameters = [
-        [key, f"{getattr(model, key):g}", p.range, _status(p, key in named.freed), p.doc]
+        [
+            key,
+            f"{getattr(model, key):g}",
+            p.range,
+            "unused" if key in model.unused() else _status(p, key in named.freed),
+            p.doc + ", for each cue" * bool(p.per),
+        ]
         for key, p in model.parameters.items()
     ]
+    settings = {key: getattr(model, key) for key in model.fields if key not in model.parameters}
     columns = [f"{key} (scored)" if kind.response else key for key, kind in model.kinds.items()]
     return "\n".join(
         [
             f"{named.name}: {_doc(type(model))}",
             "",
             f"Columns: {', '.join(columns)}",
+            f"Settings: {', '.join(f'{key}={value}' for key, value in settings.items()) or 'none'}",
             "",
             *_aligned([["parameter", "default", "range", "in a fit", "meaning"], *parameters]),
         ]

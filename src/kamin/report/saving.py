@@ -1,15 +1,17 @@
 """Saving a fit as a folder, or a table as a file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from kamin.data.output import Writer, save_file, save_folder
+from kamin.data.output import Writer, check_file, save_file, save_folder
 from kamin.data.writing import write_table
+from kamin.errors import InputError
 from kamin.inference.result import TABLES, Fit
+from kamin.report.time_course import time_course
 
 REPORT = "report.html"
 PICTURE_ENDINGS = (".png", ".svg", ".pdf")
@@ -46,10 +48,27 @@ def file_names(report: bool) -> list[str]:
     return [f"{name}.csv" for name in TABLES] + [REPORT] * report
 
 
-def save_simulation(table: pd.DataFrame, path: Path, plot: Path | None) -> None:
-    """Write a simulated table and, if asked, its picture."""
+def save_with_extras(
+    table: pd.DataFrame, path: Path, plot: Path | None, steps: Path | None
+) -> None:
+    """Write a table and, if asked, its picture and its time course. All are made before any is."""
+    course = time_course(table) if steps else None
     if plot:
-        from kamin.report.plots import simulation_figure
+        from kamin.report.simulations import plot_simulation
 
-        save_file(plot, simulation_figure(table).savefig, endings=PICTURE_ENDINGS)
+        save_file(plot, plot_simulation(table).savefig, endings=PICTURE_ENDINGS)
+    if steps:
+        save(course, steps)
     save(table, path)
+
+
+def check_outputs(
+    path: Path, plot: Path | None, steps: Path | None, inputs: Sequence[str] = ()
+) -> None:
+    """Refuse bad paths for `save_with_extras` before the work is done."""
+    if steps and steps.resolve() == path.resolve():
+        raise InputError("--out and --time-course name the same file.")
+    for table in filter(None, (path, steps)):
+        check_file(table, list(map(Path, inputs)))
+    if plot:
+        check_file(plot, endings=PICTURE_ENDINGS)
