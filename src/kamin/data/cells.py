@@ -13,6 +13,7 @@ from kamin.data.files import natural_order
 
 MISSES = frozenset({"", "na", "nan", "none", "null", "n/a", "#n/a", "<na>"})
 TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_UNSEEN = "".join(map(chr, [*range(33), 127, 0x200B, 0xFEFF]))
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.I)
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?"),
@@ -26,8 +27,8 @@ _DATE = re.compile(
 def as_text(cell: object) -> str:
     """A cell of any type as it would be typed."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.strip())
-    if cell is None or cell is pd.NA or cell is pd.NaT or cell != cell:
+        return unicodedata.normalize("NFC", cell.strip().strip(_UNSEEN).strip())
+    if pd.isna(cell) is True:  # a cell that holds an array gives an array
         return ""
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
@@ -83,6 +84,12 @@ def sorted_labels(labels: Sequence[str]) -> list[str]:
     if all(_PLAIN.fullmatch(label) for label in labels):
         return sorted(labels, key=float)
     return sorted(labels, key=lambda label: natural_order(label.casefold()))
+
+
+def label_parts(text: str) -> list[str]:
+    """The items of a pair such as cup-owl, or else its letters."""
+    parts = re.split(r"[\s|,;/_-]+", text)
+    return parts if len(parts) > 1 else list(text)
 
 
 def is_numeral(text: str) -> bool:

@@ -65,7 +65,11 @@ def _is_table(path: Path) -> bool:
     is_lock = path.name.startswith("~$")
     is_note = path.name.lower().startswith(("readme", "licen"))
     is_result = (path.parent / "run.json").exists() and (path.parent / "subjects.csv").exists()
-    return suffix(path) in TEXT + WORKBOOKS + PARQUET and not (is_lock or is_note or is_result)
+    is_bids_list = re.fullmatch(r"sub-.*_(scans|sessions)\.tsv", path.name) or (
+        path.name == "participants.tsv" and any(path.parent.glob("sub-*"))
+    )
+    is_other = is_lock or is_note or is_result or is_bids_list
+    return suffix(path) in TEXT + WORKBOOKS + PARQUET and not is_other
 
 
 def _matches(path: Path) -> list[File]:

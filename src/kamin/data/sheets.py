@@ -133,6 +133,8 @@ def _read_text(path: Path, expected: Collection[str], encoding: str) -> Sheet:
     top = [line.decode(errors="ignore") for line in data[: 2**20].splitlines(True)[:_HEADER_WITHIN]]
     separator, at = _find_layout(top, expected)
     header, mark = _split(top[at], separator), re.escape(separator).encode()
+    if _has_row_names(top[at:], separator):
+        header = ["", *header]
     data = data[len("".join(top[: at + 1]).encode()) :] or b"\n"
     if separator == " ":
         data = re.sub(rb"(?m)^ +| +(?= |\r|$)", b"", data)
@@ -170,6 +172,18 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
+def _has_row_names(lines: list[str], separator: str) -> bool:
+    """Whether R's write.table wrote this: quoted names, and none over the column of row names."""
+    if not lines[0].startswith('"'):
+        return False
+    header, *rows = [_split(line, separator) for line in lines if line.strip()]
+    return (
+        all(len(row) == len(header) + 1 for row in rows)
+        and any(row[-1] for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
+    )
+
+
 def _find_layout(top: list[str], expected: Collection[str]) -> tuple[str, int]:
     """The separator and the header's row."""
     found = {}
@@ -178,7 +192,8 @@ def _find_layout(top: list[str], expected: Collection[str]) -> tuple[str, int]:
         (known, words), at = _find_header(rows, expected)
         below = [len(row) for row in rows[at + 1 :] if row]
         # Spaces also part the words of a title, so they count only if the rows below agree.
-        if words and (separator != " " or below.count(len(rows[at])) > len(top) / 2 - at):
+        width = len(rows[at]) + _has_row_names(top[at:], separator)
+        if words and (separator != " " or below.count(width) > len(top) / 2 - at):
             found[separator, at] = (known, separator != " ", words)
     if not found:
         return ",", next((at for at, line in enumerate(top) if line.strip()), 0)
