@@ -1,7 +1,11 @@
 """The options that say how a trial table is read, and the limits on its size."""
 
+import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
+
+from kamin.errors import InputError, unknown
 
 MOST_ROWS = 50_000_000
 MOST_BYTES = 4 * 2**30  # of one file, once unpacked
@@ -30,6 +34,39 @@ class Reading(TypedDict, total=False):
     decimal: str
     encoding: str
     sheet: str
+
+
+def settle(reading: Reading) -> None:
+    """Check the keywords. Those that are None are removed, so that no record of a run has them."""
+    for name, value in list(reading.items()):
+        if name not in Reading.__annotations__:
+            raise unknown("option", name, Reading.__annotations__)
+        if value is None:
+            del reading[name]  # type: ignore[misc]
+        elif name == "columns":
+            if not isinstance(value, Mapping) or not all(isinstance(role, str) for role in value):
+                raise InputError("columns maps roles to columns, as in {'choice': 'resp'}.")
+        elif Reading.__annotations__[name] is str and not isinstance(value, str):
+            example = ', as in "rt > 0.2 and trial > 5"' * (name == "where")
+            raise InputError(f"{name} must be text{example}, not a {type(value).__name__}.")
+
+
+def option(flag: str, text: str) -> str:
+    """An option to paste into a shell. Column names may come in backticks, needed or not."""
+    if flag in ("--column", "--where"):
+        text = re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`""", lambda token: _bare(token[0]), text)
+    joint = "=" if flag == "--missing" or text.startswith("-") else " "
+    return f"{flag}{joint}{quoted(text)}"
+
+
+def quoted(text: str) -> str:
+    """Text that a shell passes on unchanged."""
+    return shlex.quote(text) if re.search(r'[$`\\"!]', text) else f'"{text}"'
+
+
+def _bare(token: str) -> str:
+    is_plain = re.fullmatch(r"`(?!(and|or|not|in|True|False)`)[^\W\d][\w.]*`", token)
+    return token[1:-1] if is_plain else token
 
 
 def as_list(given: Any) -> list[str]:
