@@ -2,14 +2,15 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kamin.data import cells
 from kamin.data.table import Table
-from kamin.errors import InputError, listing
+from kamin.errors import InputError, listing, unknown
 
 # A stored fit carries its expressions, so they must be able to do nothing but compute.
 METHODS = (
@@ -21,11 +22,22 @@ _SYNTAX = (
     *(ast.Name, ast.Constant, ast.List, ast.Tuple, ast.Attribute),
     *(ast.boolop, ast.operator, ast.unaryop, ast.cmpop, ast.expr_context),
 )
-_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|(?<![\w.])[^\W\d][\w.]*""")
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|(?<![\w.])[^\W\d][\w.]*|[&|]""")
+_MATCHES = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
+_LOGIC = {"&": " and ", "|": " or "}  # as pandas reads them
 
 
-def evaluate(table: Table, expression: str) -> tuple[pd.Series, list[str]]:
-    """The value of an expression on each row, and the columns that it reads."""
+def evaluate(
+    table: Table, expression: str, keep_blanks: bool = False, held_labels: bool = False
+) -> tuple[pd.Series, list[str]]:
+    """The value of an expression on each row, and the columns that it reads.
+
+    Args:
+        table: the rows.
+        expression: as the user wrote it.
+        keep_blanks: a value that depends on a blank cell is missing, even after a comparison.
+        held_labels: stop if a column is compared with a label that none of its cells holds.
+    """
     aliases: dict[str, str] = {}
     source = _TOKEN.sub(lambda token: _alias(table, token[0], aliases), expression.strip())
     tree = _parsed(source, expression)
@@ -36,9 +48,14 @@ def evaluate(table: Table, expression: str) -> tuple[pd.Series, list[str]]:
     values = {
         alias: _operand(table, column, words.get(alias, ())) for column, alias in aliases.items()
     }
+    for column, alias in aliases.items() if held_labels else ():
+        for label in _labels_sought(tree, alias):
+            if not cells.is_miss(label) and not (values[alias] == label).any():
+                what = f"cell in column {column!r} of {table.name} that holds"
+                raise unknown(what, label, filter(None, table.texts(column)[1]))
     try:
-        with np.errstate(all="ignore"):
-            result = pd.eval(source, engine="python", local_dict=values, global_dict={})
+        result = _computed(source, values)
+        blank = keep_blanks and _depends_on_blank(tree.body, values)
     except Exception as error:
         for column, alias in aliases.items():
             if (
@@ -54,11 +71,70 @@ def evaluate(table: Table, expression: str) -> tuple[pd.Series, list[str]]:
         raise InputError(
             f"{expression!r} must use a column. There are: {listing(table.frame, 40)}."
         )
+    if np.any(blank):
+        result = (result.astype(float) if result.dtype == bool else result).mask(blank)
     return result.set_axis(table.frame.index), list(aliases)
+
+
+def with_methods(table: Table, expression: str, methods: Mapping[str, str]) -> str:
+    """The expression with a method, such as `.fillna(0)`, after each of some columns."""
+
+    def rewritten(token: re.Match[str]) -> str:
+        aliases: dict[str, str] = {}
+        _, dot, rest = _alias(table, token[0], aliases).partition(".")
+        return next((f"`{c}`{methods.get(c, '')}{dot}{rest}" for c in aliases), token[0])
+
+    return _TOKEN.sub(rewritten, expression)
+
+
+def _computed(source: str, values: Mapping[str, pd.Series]) -> Any:
+    with np.errstate(all="ignore"):
+        return pd.eval(source, engine="python", local_dict=dict(values), global_dict={})
+
+
+def _depends_on_blank(node: ast.AST, values: Mapping[str, pd.Series]) -> Any:
+    """True on the rows where a blank cell leaves a part of an expression undecided."""
+    if isinstance(node, ast.Name):
+        return values[node.id].isna().to_numpy()
+    parts = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call) and (
+        getattr(node.func, "attr", "") in ("notna", "isna", "fillna")
+        or any(keyword.arg == "na" for keyword in node.keywords)
+    ):
+        if not any(isinstance(argument, ast.Name) for argument in node.args):
+            return np.False_
+        return _computed(ast.unparse(node), values).isna().to_numpy()
+    blank: Any = np.False_
+    for part in parts:
+        blank = blank | _depends_on_blank(part, values)
+    if isinstance(node, ast.BoolOp) and blank.any():
+        for part in node.values:  # one true part settles an `or`, and one false part an `and`
+            settles = np.asarray(
+                _computed(ast.unparse(part), values) == isinstance(node.op, ast.Or)
+            )
+            blank = blank & (~settles | _depends_on_blank(part, values))
+    return blank
+
+
+def _labels_sought(tree: ast.Expression, alias: str) -> Iterator[str]:
+    """The text that a column's whole cells are matched against."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], _MATCHES):
+            sides = [node.left, node.comparators[0]]
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "isin":
+            sides = [getattr(node.func, "value", node), *node.args]
+        else:
+            continue
+        if any(getattr(side, "id", "") == alias for side in sides):
+            for item in (item for side in sides for item in getattr(side, "elts", [side])):
+                if isinstance(item, ast.Constant) and isinstance(item.value, str):
+                    yield item.value
 
 
 def _alias(table: Table, token: str, aliases: dict[str, str]) -> str:
     """Swap a column's name, which may contain dots, for one that Python can parse."""
+    if token in _LOGIC:
+        return _LOGIC[token]
     if token[0] in "'\"" or token in ("and", "or", "not", "in", "True", "False"):
         return token
     parts = [table.require(token.strip("`"))] if token[0] == "`" else token.split(".")

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kamin.core.columns import Kind, Label, Numbers
-from kamin.data.expressions import evaluate
-from kamin.data.reading import Reading, as_list
+from kamin.data.expressions import evaluate, with_methods
+from kamin.data.reading import Reading, as_list, option
 from kamin.data.sheets import name_key
 from kamin.data.table import Table
 from kamin.errors import InputError, counted, listing, unknown
@@ -47,6 +47,7 @@ class Roles:
     columns: dict[str, list[str]] = field(default_factory=dict)
     stated: dict[str, str] = field(default_factory=dict)  # what the user said of each role
     mentioned: set[str] = field(default_factory=set)  # columns that an option names
+    sources: dict[str, list[str]] = field(default_factory=dict)  # the columns of each expression
 
     def __getitem__(self, role: str) -> list[str]:
         return self.columns.get(role, [])
@@ -55,6 +56,24 @@ class Roles:
     def unused(self) -> list[str]:
         used = {column for columns in self.columns.values() for column in columns}
         return [column for column in self.table.frame if column not in used]
+
+    def behind(self, column: str) -> list[str]:
+        """The columns of the user's own table that a column comes from."""
+        return self.sources.get(column, [column])
+
+    def written(self, column: str, methods: Mapping[str, str]) -> str:
+        """A column as an expression, with a method after some of those behind it."""
+        if column in self.sources:
+            return with_methods(self.table, column, methods)
+        return f"`{column}`{methods.get(column, '')}"
+
+    def is_filled(self, column: str) -> str:
+        """An expression that is true where a column is not blank."""
+        return " and ".join(f"`{source}`.notna()" for source in self.behind(column))
+
+    def filled_rows(self, column: str) -> str:
+        """The option that leaves out the rows where a column is blank."""
+        return option("--where", self.is_filled(column))
 
 
 def expected_names(kinds: Mapping[str, Kind], reading: Reading) -> set[str]:
@@ -101,7 +120,7 @@ def no_column(table: Table, role: str) -> InputError:
 
 
 def _select(roles: Roles, where: str) -> None:
-    keep, columns = evaluate(roles.table, where)
+    keep, columns = evaluate(roles.table, where, held_labels=True)
     if not keep.dropna().isin([True, False]).all():
         raise InputError(f"--where {where!r} must be true or false on each row, as in 'rt > 0.2'.")
     keep = keep.isin([True]).to_numpy(bool)
@@ -124,27 +143,37 @@ def _stated_columns(roles: Roles, role: str, text: str) -> list[str]:
     names = [table.from_path.get(name, name) if not table.find(name) else name for name in names]
     if all(table.find(name) or re.fullmatch(r"[\w. ]+", name) for name in names):
         return [table.require(name) for name in names]
-    values, columns = evaluate(table, text)
+    values, columns = evaluate(table, text, keep_blanks=role not in ("forced", "probe"))
     if values.dtype == bool:
         values = values.astype(int)
     roles.table = replace(table, frame=table.frame.assign(**{text: values}))
     roles.mentioned.update(columns)
+    roles.sources[text] = columns
     return [text]
 
 
 def _by_name(roles: Roles, role: str, others: Collection[str]) -> list[str]:
     table, free = roles.table, roles.unused
     found = [c for c in table.matching(usual_keys(role) - set(others)) if c in free]
+    if role == "subject":
+        found = [c for c in found if name_key(c) != "id" or not _numbers_rows(table, c)]
     exact = [column for column in table.matching({role}) if column in free]
     if role == "trial" and exact:
         found = exact
     found.sort(key=lambda column: column not in exact)
     if len(found) > 1 and not _alike(table, found, as_groups=role in STRUCTURE):
-        options = " or ".join(f'--column "{role}={column}"' for column in found)
+        options = " or ".join(option("--column", f"{role}={column}") for column in found)
         raise InputError(
             f"{table.name}: {len(found)} columns could be the {role}. Choose with {options}."
         )
     return found[:1]
+
+
+def _numbers_rows(table: Table, column: str) -> bool:
+    """Whether a column differs on every row of a file, as a database's key does."""
+    codes = pd.factorize(table.frame[column])[0]
+    different = combined([table.file, codes], len(table)).max() + 1
+    return bool(different == len(table) > len(table.files))
 
 
 def _alike(table: Table, columns: list[str], as_groups: bool) -> bool:
