@@ -1,5 +1,6 @@
 """A table that knows where each of its rows came from, so that errors can say."""
 
+import functools
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -148,26 +149,32 @@ class Table:
         bad = np.isnan(values) & ~np.array([cells.is_miss(text) for text in texts])
         return values[codes], bad[codes]
 
-    def order(self, column: str, matters: bool = True) -> np.ndarray:
-        """A sort key for each row: by number, by date, as day2 < day10, or as first seen."""
+    def order(self, column: str, groups: np.ndarray, matters: bool = True) -> np.ndarray:
+        """A sort key within each group: by number, by date, as day2 < day10, or as first seen."""
         codes, texts = self.labels(column)
-        present = [i for i, text in enumerate(texts) if not cells.is_miss(text)]
-        words = [texts[i] for i in present]
-        ranks = np.full(len(texts), -1.0)
-        ranks[present] = present
-        if dates := cells.date_ranks(words):
-            ranks[present] = dates[0]
-            if matters and len(dates) > 1:
+
+        @functools.cache
+        def ranked(labels: tuple[int, ...]) -> np.ndarray | None:
+            orders = _rankings([texts[i] for i in labels])
+            if matters and len(orders) > 1:
                 self.refuse(
-                    np.isin(codes, np.array(present)[dates[0] != dates[1]]),
+                    np.isin(codes, np.array(labels)[orders[0] != orders[1]]),
                     column,
                     "{cell} could have its day or its month first, and that changes the order. "
                     "Write the dates as 2024-01-31.",
                 )
-        elif all(map(cells.is_numeral, words)) or len({re.sub(r"\d+", "", w) for w in words}) == 1:
-            place = {word: i for i, word in enumerate(cells.sorted_labels(words))}
-            ranks[present] = [place[word] for word in words]
-        return np.asarray(ranks[codes])
+            return orders[0] if orders else None
+
+        if (ranks := ranked(tuple(range(len(texts))))) is not None:
+            return np.asarray(ranks[codes])
+        # Labels such as drug and placebo are counterbalanced, so each group has its own order.
+        pair, pairs = pd.factorize(groups * len(texts) + codes)
+        group, label = np.divmod(pairs, len(texts))
+        keys = np.zeros(len(pairs), np.int64)
+        for own in pd.Series(label).groupby(group).indices.values():
+            ranks = ranked(tuple(label[own].tolist()))
+            keys[own] = np.arange(len(own)) if ranks is None else ranks
+        return np.asarray(keys[pair])
 
     def typed(self, keep_text: Collection[str] = ()) -> pd.DataFrame:
         """The frame, with text turned into numbers wherever that loses nothing."""
@@ -183,6 +190,16 @@ class Table:
             elif not text.str.contains(r"^0\d|^\d{16}", na=False).any():  # codes, such as 007
                 frame[column] = plain.astype(int) if (np.abs(plain) < 1e15).all() else plain
         return frame
+
+
+def _rankings(words: list[str]) -> list[np.ndarray]:
+    """The orders that labels have of themselves: none, one, or two for unclear dates."""
+    if dates := cells.date_ranks(words):
+        return dates
+    if all(map(cells.is_numeral, words)) or len({re.sub(r"\d+", "", w) for w in words}) == 1:
+        place = {word: i for i, word in enumerate(cells.sorted_labels(words))}
+        return [np.array([place[word] for word in words])]
+    return []
 
 
 def _plain_numbers(series: pd.Series) -> np.ndarray | None:

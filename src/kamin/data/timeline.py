@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kamin.data import cells
-from kamin.data.roles import Roles, combined
+from kamin.data.reading import option
+from kamin.data.roles import Roles, combined, first_rows
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,31 @@ def find_timeline(roles: Roles, carry: bool) -> Timeline:
     subject = combined([_subject_codes(roles, column) for column in roles["subject"]], rows)
     for role in ("session", "trial"):
         for column in roles[role]:
-            advice = f'Fill it in, or leave such rows out with --where "`{column}`.notna()".'
+            advice = f"Fill it in, or leave such rows out with {roles.filled_rows(column)}."
             table.refuse(table.blank(column), column, f"the {role} is missing. {advice}")
-    sessions = [_session_key(roles, column, carry) for column in roles["session"]]
+    sessions = [_session_key(roles, column, subject, carry) for column in roles["session"]]
     if roles.stated.get("session", "").lower() != "none" and len(table.files) > 1:
         sessions.append(table.file)
-    trial = [table.order(column) for column in roles["trial"][:-1]]
-    trial += [_trial_key(roles, column) for column in roles["trial"][-1:]]
     session = combined([subject, *sessions], rows)
-    keys = [subject, *sessions, *trial]
+    blocks = [table.order(column, session) for column in roles["trial"][:-1]]
+    numbers = [_trial_key(roles, column, session) for column in roles["trial"][-1:]]
+    slower = [*sessions, *_where_needed(blocks, numbers, session)]
+    if carry:
+        slower = _where_needed(slower, numbers, subject)
+    keys = [subject, *slower, *numbers]
     order = np.arange(rows) if _is_sorted(keys) else np.lexsort(keys[::-1])
-    return Timeline(subject, session, trial, order)
+    return Timeline(subject, session, [*blocks, *numbers], order)
+
+
+def _where_needed(
+    keys: list[np.ndarray], numbers: list[np.ndarray], groups: np.ndarray
+) -> list[np.ndarray]:
+    """Sort keys, levelled in groups whose trial numbers never repeat: those tell the order."""
+    if not keys or not numbers:
+        return keys
+    different = groups[first_rows(combined([groups, *numbers], len(groups)))]
+    repeats = np.bincount(different) < np.bincount(groups)
+    return [np.where(repeats[groups], key, 0) for key in keys]
 
 
 def _subject_codes(roles: Roles, column: str) -> np.ndarray:
@@ -50,7 +65,7 @@ def _subject_codes(roles: Roles, column: str) -> np.ndarray:
                 codes == i,
                 column,
                 f"{{cell}} and {twin!r} may be one subject, spelled two ways. Correct the "
-                f'spelling, or keep them apart with --column "subject={column}".',
+                f"spelling, or keep them apart with {option('--column', f'subject={column}')}.",
             )
     return codes
 
@@ -62,24 +77,24 @@ def _odd_one_out(roles: Roles, column: str) -> np.ndarray:
     return np.asarray(words & (words.mean() < 0.1))
 
 
-def _session_key(roles: Roles, column: str, carry: bool) -> np.ndarray:
+def _session_key(roles: Roles, column: str, subject: np.ndarray, carry: bool) -> np.ndarray:
     if "session" not in roles.stated:
         roles.table.refuse(
             _odd_one_out(roles, column),
             column,
             "{cell} stands among numbered sessions. Correct it, or keep it as a session with "
-            f'--column "session={column}".',
+            f"{option('--column', f'session={column}')}.",
         )
-    return roles.table.order(column, matters=carry)
+    return roles.table.order(column, subject, matters=carry)
 
 
-def _trial_key(roles: Roles, column: str) -> np.ndarray:
+def _trial_key(roles: Roles, column: str, session: np.ndarray) -> np.ndarray:
     """Numbers, or else dates or numbered labels such as t01."""
     table = roles.table
     numbers, bad = table.try_numbers(column)
     if not bad.any():
         return np.asarray(numbers)
-    return table.order(column) if bad.all() else table.numbers(column)
+    return table.order(column, session) if bad.all() else table.numbers(column)
 
 
 def _is_sorted(keys: list[np.ndarray]) -> bool:
