@@ -50,6 +50,12 @@ SAVED = {
     "separator after rows": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "separator after header": f"{HEADER},\n{BODY}",
     "row names": TABLE.to_csv(),
+    "R's write.table": '"subject" "trial" "choice" "outcome"\n'
+    + TABLE.to_csv(sep=" ", header=False),
+    "R's write.table with tabs": '"subject"\t"trial"\t"choice"\t"outcome"\n'
+    + TABLE.to_csv(sep="\t", header=False),
+    "control characters": with_choices("left", "right", "left\x00", "right\x1a"),
+    "row numbers named id": TABLE.to_csv(index_label="id"),
     "minus signs": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "pounds": re.sub(r"\d\.\d+", r"£\g<0>", CLEAN),
     "numeric spellings": with_choices("1", "2", "1.0", "2e0", " 1", "02"),
@@ -128,6 +134,85 @@ def test_sessions_are_ordered_as_numbers_or_dates(days):
         session=np.where(TABLE.trial > 6, days[1], days[0]), trial=(TABLE.trial - 1) % 6
     )
     assert total(table[::-1], carry=True) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("labels", "restart"), [(("drug", "placebo"), True), (("B1", "B2"), False)]
+)
+def test_counterbalanced_labels_keep_each_subjects_order(labels, restart):
+    second = (TABLE.trial > 6) ^ (TABLE.subject == "s1")
+    table = TABLE.assign(part=np.where(second, labels[1], labels[0]))
+    table = table.assign(trial=(TABLE.trial - 1) % 6) if restart else table[::-1]
+    assert total(table, columns={"session": "part"}, carry=True) == EXPECTED
+    assert total(table, columns={"trial": "part,trial"}) == EXPECTED
+    afresh = plain.total(TABLE, by=["subject", second])
+    assert total(table, columns={"session": "part"}) == pytest.approx(afresh)
+
+
+def test_one_subjects_labels_do_not_reorder_anothers():
+    days = np.repeat(["day1", "day2", "pre", "post"], 6)
+    table = TABLE.assign(session=days, trial=(TABLE.trial - 1) % 6)
+    assert total(pd.concat([table[:12][::-1], table[12:]]), carry=True) == EXPECTED
+
+
+def test_a_bids_folder_names_its_pattern(write, tmp_path):
+    write("participant_id\tage\nsub-s0\t20\nsub-s1\t30\n", "participants.tsv")
+    for subject, rows in TABLE.groupby("subject"):
+        text = rows.drop(columns="subject").to_csv(sep="\t", index=False)
+        write(text, f"sub-{subject}/func/sub-{subject}_task-rl_events.tsv")
+    with pytest.raises(km.InputError, match=r"sub-\{subject\}") as stop:
+        total(tmp_path)
+    assert total(re.search(r"give .(.*). as the data", str(stop.value))[1]) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("expression", "of_blank"),
+    [
+        ("word == 'win'", None),
+        ("word.isin(['win'])", None),
+        ("(word != 'lose') * 1", None),
+        ("word == 'win' or trial < 0", None),
+        ("word == 'win' | trial == 3", 1),
+        ("word.notna() and word == 'win'", 0),
+        ("word.fillna('lose') == 'win'", 0),
+    ],
+)
+def test_a_comparison_with_a_blank_stays_missing(expression, of_blank):
+    won, blank = (TABLE.outcome > 0) + 0, TABLE.trial == 3
+    table = TABLE.assign(word=won.map({0: "lose", 1: "win"}).mask(blank))
+    expected = plain.total(TABLE.assign(outcome=np.where(blank, of_blank, won)))
+    assert total(table, columns={"outcome": expression}) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "where", ["subject != 's01'", "subject not in ['s0', 's01']", "~subject.isin(['s01'])"]
+)
+def test_where_stops_at_a_label_that_no_cell_holds(where):
+    with pytest.raises(km.InputError, match=r"holds 's01'.*s0, s1"):
+        total(TABLE, where=where)
+
+
+def test_a_list_of_labels_from_before_a_recoding_is_ignored():
+    assert total(TABLE.assign(choice_labels="left|right")) == EXPECTED
+
+
+def test_none_is_an_option_not_given():
+    nothing = dict.fromkeys(["columns", "where", "missing", "options", "decimal", "encoding"])
+    assert total(TABLE, **nothing) == EXPECTED
+    fitted = km.fit("delta", TABLE, set={"alpha": 0.3, "beta": 2}, **nothing)
+    assert km.replay("delta", TABLE, fit=fitted).log_lik.sum() == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "reading", [{"columns": ["choice"]}, {"where": TABLE.trial > 2}, {"where": ["trial > 2"]}]
+)
+def test_an_option_of_the_wrong_type_is_named(reading):
+    with pytest.raises(km.InputError, match=f"^{next(iter(reading))} "):
+        total(TABLE, **reading)
+
+
+def test_an_unused_column_may_hold_arrays():
+    assert total(TABLE.assign(gaze=[np.arange(3.0)] * len(TABLE))) == EXPECTED
 
 
 def test_unclear_dates_stop_only_where_order_matters():

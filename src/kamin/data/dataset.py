@@ -11,16 +11,17 @@ import pandas as pd
 from kamin.core.columns import Choice, Column, Cues, Label, Offered, Response
 from kamin.core.model import Model
 from kamin.data import cells
-from kamin.data.checks import Draft, check_reading
+from kamin.data.checks import check_reading
 from kamin.data.cues import encode_cues
+from kamin.data.draft import Draft, without_files
 from kamin.data.encoding import Encoded, encode, first_choice
 from kamin.data.offers import encode_offer
-from kamin.data.reading import Reading
+from kamin.data.reading import Reading, option, settle
 from kamin.data.roles import Roles, combined, expected_names, find_roles, first_rows, varies_within
 from kamin.data.sources import read_table
 from kamin.data.table import Table
 from kamin.data.timeline import Timeline, find_timeline
-from kamin.errors import InputError, counted, unknown
+from kamin.errors import InputError, counted
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,7 @@ class Dataset:
 
 
 def open_table(data: Any, models: Sequence[Model], reading: Reading) -> Table:
-    for option in reading:
-        if option not in Reading.__annotations__:
-            raise unknown("option", option, Reading.__annotations__)
+    settle(reading)
     kinds = {name: kind for model in models for name, kind in model.kinds.items()}
     return read_table(data, expected_names(kinds, reading), reading)
 
@@ -108,7 +107,7 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
                 bad, roles[name][0], f"{problem} Transform it, or choose another noise."
             )
     levels = _levels(roles, timeline, by)
-    check_reading(Draft(roles, timeline, encoded, list(levels)))
+    check_reading(Draft(roles, timeline, encoded, list(levels), _flag(roles, "probe")))
     missing = {name: encoded.missing(name) for name in encoded.values}
     scored, learns, missed = _flags(roles, encoded, missing)
 
@@ -152,12 +151,15 @@ def _drop_other_rows(roles: Roles, model: Model) -> None:
     for column in responses:
         other &= table.blank(column)
     if other.any():
-        for file in np.flatnonzero(np.bincount(table.file, ~other) == 0):
-            if responses and len(table.files) > 1 and (table.file == file).any():
-                table.notes.append(
-                    f"{table.files[int(file)]} has nothing in column {responses[0]!r}."
-                )
         given = [c for n, k in model.kinds.items() if not k.response for c in roles[n]]
+        if responses and len(table.files) > 1:
+            unanswered = (np.bincount(table.file, ~other) == 0)[table.file]
+            if first_choice(model.kinds) and not other.all():
+                _refuse_lost_file(table, unanswered, responses[0], given + roles["trial"])
+            table.notes.extend(
+                f"{table.files[file]} has nothing in column {responses[0]!r}."
+                for file in np.unique(table.file[unanswered])
+            )
         places = [table.blank(c) for role in ("subject", "session", "trial") for c in roles[role]]
         unplaced = np.any(places, axis=0) if places else False
         if not first_choice(model.kinds):  # a row that lacks only its rating still teaches
@@ -168,6 +170,17 @@ def _drop_other_rows(roles: Roles, model: Model) -> None:
     if other.any():
         table.notes.append(f"Left out {counted(int(other.sum()), 'row')} with no trial.")
         roles.table = table.take(~other)
+
+
+def _refuse_lost_file(table: Table, unanswered: np.ndarray, choice: str, rest: list[str]) -> None:
+    """Stop at a file that has no choices but otherwise holds trials."""
+    for column in rest if unanswered.any() else ():
+        if (lost := unanswered & ~table.blank(column)).any():
+            raise InputError(
+                f"{table.files[table.file[lost.argmax()]]} has trials, but nothing in column "
+                f"{choice!r}. If it calls that column something else, rename it; or leave it out "
+                f"with {without_files(table, lost)}."
+            )
 
 
 def _flags(
@@ -200,11 +213,12 @@ def _flag(roles: Roles, role: str) -> np.ndarray:
     flag = np.zeros(len(roles.table), bool)
     for column in roles[role]:
         values, bad = roles.table.try_numbers(column)
+        example = f"{role}={roles.written(column, {})} == 'a'"
         roles.table.refuse(
             bad | ~np.isin(np.nan_to_num(values), (0, 1)),
             column,
-            f"{{cell}} is neither true nor false. Say which rows are meant, as in --column "
-            f"\"{role}={column} == 'a'\", or use --column {role}=none.",
+            f"{{cell}} is neither true nor false. Say which rows are meant, as in "
+            f"{option('--column', example)}, or use --column {role}=none.",
         )
         flag |= values == 1
     return flag

@@ -7,7 +7,8 @@ import numpy as np
 
 from kamin.core.columns import Choice, Column, Kind, Label, Number, Numbers
 from kamin.data import cells
-from kamin.data.reading import MOST_ONE_HOT_LABELS, Reading, as_list
+from kamin.data.outcomes import read_outcome
+from kamin.data.reading import MOST_ONE_HOT_LABELS, Reading, as_list, option
 from kamin.data.roles import Roles
 from kamin.data.table import Table
 from kamin.errors import InputError, listing
@@ -57,12 +58,14 @@ def encode(roles: Roles, kinds: Mapping[str, Kind], reading: Reading) -> Encoded
             numbers = np.stack([table.numbers(column) for column in roles[name]], axis=1)
             encoded.put(name, kind, roles[name], numbers)
         elif len(roles[name]) > 1:
+            total = option("--column", f"{name}=" + " + ".join(f"`{c}`" for c in roles[name]))
             raise InputError(
-                f"The {name} is one number on each row. To add columns up, write "
-                f'--column "{name}={" + ".join(roles[name])}".'
+                f"The {name} is one number on each row. To add columns up, write {total}."
             )
-        else:
+        elif kind.response:
             encoded.put(name, kind, [], table.numbers(roles[name][0], missing))
+        else:
+            encoded.put(name, kind, [], read_outcome(roles, name, miss_codes(reading)))
     for name in kinds:
         followers = [other for other in kinds if getattr(kinds[other], "like", None) == name]
         if followers:
@@ -119,6 +122,8 @@ def _encode_label(
     table, column = roles.table, roles[name][0]
     listed = {} if name in roles.stated else listed_labels(table, name)
     codes, found = _joined_labels(table, roles[name], options or listed, missing)
+    if not set(filter(None, found)) <= set(listed):
+        listed = {}  # the column was recoded after the list was written
     labels = [
         *listed,
         *cells.sorted_labels([word for word in found if word and word not in listed]),
@@ -126,7 +131,7 @@ def _encode_label(
     if options or listed:
         encoded.declared.add(name)
     if options:
-        by_key = {cells.label_key(label): option for label, option in options.items()}
+        by_key = {cells.label_key(label): meaning for label, meaning in options.items()}
         named = [options.get(word) or by_key.get(cells.label_key(word), "") for word in found]
         # A stray number is a code for a miss; a stray word is more likely a slip.
         strays = [i for i, word in enumerate(found) if word and not named[i]]
@@ -138,6 +143,16 @@ def _encode_label(
                 f"{{cell}} is not among the options {listing(options)}. Add it to --options, or "
                 "declare it a miss with --missing.",
             )
+        for i in strays:
+            if (codes == i).mean() > 1 / 3 or not set(options.values()) <= set(named):
+                held = ",".join(cells.sorted_labels(list(filter(None, found))))
+                table.refuse(
+                    codes == i,
+                    column,
+                    f"{{cell}} is not among the options {listing(options)}. If it marks a miss, "
+                    f"add {option('--missing', found[i])}; if it is an option, use "
+                    f"{option('--options', held)}.",
+                )
         table.notes.extend(f"{found[i]} is not among the options, so it is a miss." for i in strays)
         found, labels = named, list(options.values())
     if len(labels) > MOST_ONE_HOT_LABELS and not kind.index:

@@ -6,7 +6,7 @@ import pandas as pd
 from kamin.core.columns import Column, Offered
 from kamin.data import cells
 from kamin.data.encoding import JOIN, Encoded, recoded
-from kamin.data.reading import MOST_ONE_HOT_LABELS, as_list
+from kamin.data.reading import MOST_ONE_HOT_LABELS, as_list, option
 from kamin.data.roles import Roles
 from kamin.errors import InputError, listing
 
@@ -47,13 +47,18 @@ def encode_offer(
         encoded.put(name, Offered(), list(labels), mask | ~mask.any(axis=1, keepdims=True))
 
 
+def _is_split(roles: Roles, name: str) -> bool:
+    return roles.stated.get(name, "").startswith("split:")
+
+
 def _offer_from_columns(encoded: Encoded, roles: Roles, name: str, choice: str) -> np.ndarray:
     """The mask of options on offer. The choice is recoded as the option that it picked."""
     table, said = roles.table, encoded.columns[choice]
     shown = []
     for column in roles[name]:
         codes, texts = table.labels(column)
-        parts = [[] if cells.is_miss(text) else text.split(JOIN) for text in texts]
+        split = cells.label_parts if _is_split(roles, name) else lambda text: text.split(JOIN)
+        parts = [[] if cells.is_miss(text) else split(text) for text in texts]
         for i in range(max(map(len, parts))):
             shown.append((codes, [part[i] if i < len(part) else "" for part in parts]))
     spelling = {cells.label_key(word): word for _, words in shown for word in words if word}
@@ -87,7 +92,7 @@ def _picked(
         return np.where(position >= 0, slots[np.arange(len(slots)), position], -1)
 
     parts = [part.rpartition(":") for part in as_list(roles.stated.get(name))]
-    if parts and all(key for key, _, _ in parts):
+    if parts and all(key for key, _, _ in parts) and not _is_split(roles, name):
         readings = [at_positions([cells.label_key(key) for key, _, _ in parts])]
     else:
         label = recoded(codes, said, keys)
@@ -97,18 +102,19 @@ def _picked(
             readings += [at_positions([str(i + first) for i in range(count)]) for first in (1, 0)]
     failures = [(codes >= 0) & (reading < 0) for reading in readings]
     example = ",".join(f"KEY{i + 1}:{column}" for i, column in enumerate(roles[name]))
+    by_key = option("--column", f"offered={example}")
     table.refuse(
         min(failures, key=np.sum),
         roles[choice][0],
         "{cell} is not one of the options on offer. Declare a miss with --missing, or say which "
-        f"response picks which column: --column offered={example}.",
+        f"response picks which column: {by_key}.",
     )
     first, *others = [r for r, failed in zip(readings, failures, strict=True) if not failed.any()]
     for other in others:
         table.refuse(
             first != other,
             roles[choice][0],
-            "{cell} could be a label or a position. For a label, add --options "
-            f"{','.join(keys)}. For a position, write --column offered={example}.",
+            "{cell} could be a label or a position. For a label, add "
+            f"{option('--options', ','.join(keys))}. For a position, write {by_key}.",
         )
     return first.astype(np.int32)
