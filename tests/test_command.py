@@ -114,3 +114,30 @@ def test_the_demo_recovers_its_parameters(command, tmp_path):
     for name in ("alpha", "beta"):
         assert np.corrcoef(truth[f"true_{name}"], fitted.subjects[name])[0, 1] > 0.85
     assert (tmp_path / "kamin-demo" / "recovery.png").stat().st_size > 10_000
+
+
+def test_designs_phenomena_and_equilibria(command, tmp_path):
+    design = ["--design", "Blocking: 20A+ | 10AB+ | #B; Control: 20C+ | 10AB+ | #B"]
+    command(
+        "simulate",
+        "--model",
+        "td",
+        *design,
+        "--out",
+        "s.csv",
+        "--plot",
+        "s.svg",
+        "--time-course",
+        "t.csv",
+    )
+    assert len(pd.read_csv(tmp_path / "t.csv")) == 62 * 21
+    assert "prediction error" in (tmp_path / "s.svg").read_text(encoding="utf-8")
+    assert re.search(r"Control +3 +0.5 +0.5 +1", command("equilibrium", *design))
+    assert "    20A+ | 10A$\n              ^" in command(
+        "simulate", "--model", "td", "--design", "20A+ | 10A$", "--out", "x.csv", status=2
+    )
+    command("phenomena", "--model", "hybrid", "--only", "blocking,timing", "--out", "card")
+    card = pd.read_csv(tmp_path / "card" / "scorecard.csv", index_col="phenomenon")
+    assert card.shown["blocking"] is True
+    assert pd.isna(card.shown["isi_effect"])
+    assert (tmp_path / "card" / "scorecard.png").stat().st_size > 10_000

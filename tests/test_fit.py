@@ -144,6 +144,18 @@ def test_a_subject_with_no_finite_likelihood_is_not_converged():
         km.fit(Fragile, table.assign(outcome=-5))
 
 
+def test_a_rule_that_amplifies_its_errors_is_not_fitted_to_a_spike():
+    table = plain.study(12, 100)
+    fitted = km.fit("direct_actor+baseline", table, method="mle").subjects.query("converged")
+    assert len(fitted) >= 4
+    for fit in fitted.itertuples():
+        nudged = {"alpha": fit.alpha * 1.0001, "baseline": fit.baseline}
+        rows = table[table.subject == fit.subject]
+        assert km.replay("direct_actor", rows, set=nudged).log_lik.sum() == pytest.approx(
+            fit.log_lik, abs=0.1
+        )
+
+
 def test_a_bound_is_reached_exactly_and_flagged():
     fitted = km.fit("delta", EXAMPLE, method="mle", bounds={"beta": (0, 1)}).subjects.iloc[0]
     assert fitted.beta == 1
@@ -154,7 +166,7 @@ def test_a_bound_is_reached_exactly_and_flagged():
 
 @pytest.mark.parametrize("method", ["mle", "map"])
 def test_parameters_that_trade_off_exactly_are_not_identified(method):
-    table = km.simulate("direct_actor", "reversal", trials=1000, set={"baseline": 0.5}, seed=0)
+    table = km.simulate("direct_actor", "reversal", trials=1000, set={"alpha": 0.05}, seed=0)
     assert km.fit("direct_actor", table, method=method).subjects["flags"][0] == ""
     flags = km.fit("direct_actor+beta", table, method=method).subjects["flags"][0]
     assert "alpha not identified" in flags
@@ -196,7 +208,7 @@ def test_comparison_puts_the_true_model_first_and_options_can_be_scoped():
     fitted = km.fit(models, table, set={"delta:alpha": 0.3, "decay": "alpha"})
     assert fitted.comparison.model[0] == "delta+stickiness"
     parameters = fitted.comparison.set_index("model").n_parameters
-    assert list(parameters[models]) == [1, 3, 2]
+    assert list(parameters[models]) == [1, 3, 1]
     mean = fitted.group.query("parameter == 'stickiness' and term == 'mean'").iloc[0]
     estimates = fitted.subjects.stickiness.dropna()
     assert [mean.estimate, mean.se] == pytest.approx([estimates.mean(), stats.sem(estimates)])
@@ -223,6 +235,7 @@ def test_given_starts_are_the_only_ones():
         ({"priors": {"beta": "gama(1, 2)"}}, "Did you mean 'gamma'"),
         ({"priors": {"beta": "gamma(-1, 2)"}}, "no mass"),
         ({"by": "phase"}, "no column"),
+        ({"set": "alpha=0.3"}, "by name"),
         ({"starts": 0}, "1 or more"),
         ({"colums": {}}, "Did you mean 'columns'"),
     ],

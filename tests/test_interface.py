@@ -306,3 +306,40 @@ def test_a_model_may_keep_a_key_in_its_state():
 def test_a_task_that_lacks_a_column_is_named():
     with pytest.raises(km.InputError, match=r"TwoChoices cannot play Bandit.*'choice1'"):
         km.simulate(TwoChoices, "bandit")
+
+
+class InPlace(km.Model):
+    def start(self, trial):
+        return {"values": jnp.zeros_like(trial.choice)}
+
+    def respond(self, state, trial):
+        return km.Categorical(jnp.exp(2 * state["values"]))  # not normalised
+
+    def learn(self, state, trial):
+        state["values"] += 0.3 * trial.choice * (trial.outcome - state["values"])
+        return state, {}
+
+
+def test_a_state_that_is_assigned_into_still_rests_on_a_probe():
+    table = plain.study(1).assign(probe=lambda t: t.trial % 4 == 0)
+    outcomes = [None if probe else r for r, probe in zip(table.outcome, table.probe, strict=True)]
+    np.testing.assert_allclose(
+        km.replay(InPlace, table).log_lik, plain.delta(table.choice, outcomes)
+    )
+
+
+def test_a_task_that_draws_with_numpy_is_refused():
+    class Frozen(km.tasks.Bandit):
+        def step(self, state, trial, key):
+            return state, {"outcome": np.random.default_rng().random()}
+
+    with pytest.raises(km.ModelError, match="once for all trials"):
+        km.simulate("delta", Frozen)
+
+
+def test_a_column_that_has_no_effect_is_harmless():
+    class Deaf(InPlace):
+        def learn(self, state, trial):
+            return {"values": state["values"] + 0 * trial.outcome.astype(int)}, {}
+
+    assert km.fit(Deaf, plain.study(1)).subjects.log_lik[0] == pytest.approx(-40 * math.log(2))

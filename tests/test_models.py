@@ -34,7 +34,14 @@ rows = st.tuples(st.sampled_from([0, 1, 2, 0, 1, None]), st.sampled_from([-2, -0
 def test_delta_with_every_part_matches_a_plain_loop(values, trials):
     choices, outcomes = zip((0, 1), *trials, strict=True)
     table = pd.DataFrame({"choice": choices, "outcome": outcomes}, dtype=float)
-    replayed = km.replay("delta", table, set=values, options=[0, 1, 2], where="choice != 9")
+    replayed = km.replay(
+        "delta",
+        table,
+        set=values,
+        options=[0, 1, 2],
+        where="choice != 9",
+        columns={"probe": "outcome.isna()"},
+    )
     expected = plain.delta(choices, outcomes, 3, **values)
     np.testing.assert_allclose(replayed["log_lik"], expected, atol=1e-11)
 

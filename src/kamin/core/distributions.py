@@ -132,7 +132,7 @@ class Poisson(Distribution):
     mean: Any
 
     def log_prob(self, value: Any) -> Array:
-        return xlogy(value, self.mean) - self.mean - gammaln(value + 1.0)
+        return jnp.asarray(xlogy(value, self.mean) - self.mean - gammaln(value + 1.0))
 
     def sample(self, key: Array) -> Array:
         return jax.random.poisson(key, self.mean)

@@ -59,7 +59,7 @@ def discounted_sums(series: Array, discount: Any, reverse: bool = True) -> Array
     def add(total: Array, entry: Array) -> tuple[Array, Array]:
         return (entry + discount * total,) * 2
 
-    return lax.scan(add, jnp.zeros(()), series, reverse=reverse)[1]
+    return lax.scan(add, jnp.zeros(()), series, reverse=reverse, unroll=4)[1]
 
 
 def kalman(

@@ -1,5 +1,6 @@
 """When the cues and the outcome come within a trial. Steps count from 1."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ class Schedule:
         try:
             parts = [part.strip().rsplit(":", 1) for part in text.split("|")]
             named = dict(parts)
-            spans = [(n, *map(int, v.split("-"))) for n, v in parts if n not in _KEYS]
+            spans = [[name, *steps.split("-")] for name, steps in parts if name not in _KEYS]
             on = tuple((name, int(first), int(last)) for name, first, last in spans)
             us, end, spread = int(named["US"]), int(named["end"]), float(named.get("spread", 0))
         except (KeyError, ValueError):
@@ -97,13 +98,14 @@ class Schedule:
             )
         spans = {cue: (on, off) for cue, on, off in self.cues}
         onsets, offsets = np.reshape([spans.get(label, (0, -1)) for label in labels], (-1, 2)).T
-        return np.r_[onsets, offsets, self.spread, self.steps, self.us].astype(float)
+        return np.array([*onsets, *offsets, self.spread, self.steps, self.us], float)
 
 
 _KEYS = ("US", "end", "spread")
 
 
 def timing_sizes(schedules: Sequence[Schedule]) -> dict[str, int]:
-    """The longest trial, and the longest that a cue stays on."""
+    """The longest trial, the longest that a cue stays on, and the widest spread."""
     ages = [off - on + 1 for schedule in schedules for _, on, off in schedule.cues]
-    return {"steps": max(schedule.steps for schedule in schedules), "ages": max(ages, default=1)}
+    steps, spread = max(s.steps for s in schedules), max(s.spread for s in schedules)
+    return {"steps": steps, "ages": max(ages, default=1), "spread": math.ceil(spread)}

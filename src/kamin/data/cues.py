@@ -9,7 +9,7 @@ from kamin.core.columns import Column, Cues, InUse, Timing, cue_sizes
 from kamin.core.timing import Schedule, timing_sizes
 from kamin.data import cells
 from kamin.data.encoding import JOIN, Encoded, listed_labels
-from kamin.data.reading import MOST_ONE_HOT_LABELS
+from kamin.data.reading import MOST_ONE_HOT_LABELS, option
 from kamin.data.roles import Roles, combined, first_rows
 from kamin.data.table import Table
 from kamin.errors import InputError, listing
@@ -82,10 +82,11 @@ def _compounds(
         if only and (like_compounds or max(map(len, capitals)) < 3):
             return codes, [list(text) for text in texts]
         if only or like_compounds:
+            split, whole = (option("--column", f"cues={w}:{column}") for w in ("letters", "whole"))
             raise InputError(
                 f"{table.name}, column {column!r}, can be read in more than one way. If each "
-                f"leading capital of {listing(filter(None, texts), 6)} is a cue, use --column "
-                f'"cues=letters:{column}"; if each label is one cue, --column "cues=whole:{column}".'
+                f"leading capital of {listing(filter(None, texts), 6)} is a cue, use {split}; "
+                f"if each label is one cue, {whole}."
             )
     return codes, [[text] * bool(text) for text in texts]
 

@@ -153,7 +153,11 @@ def _stated_columns(roles: Roles, role: str, text: str) -> list[str]:
 
 
 def _by_name(roles: Roles, role: str, others: Collection[str]) -> list[str]:
-    table, free = roles.table, roles.unused
+    # A column that orders the trials may still be a model's own, as in session=visit,cue.
+    table, free = (
+        roles.table,
+        roles.unused + (roles["session"] + roles["trial"]) * (role not in STRUCTURE),
+    )
     found = [c for c in table.matching(usual_keys(role) - set(others)) if c in free]
     if role == "subject":
         found = [c for c in found if name_key(c) != "id" or not _numbers_rows(table, c)]

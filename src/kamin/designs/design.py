@@ -102,7 +102,7 @@ class Phase:
     def schedule(self, trial: TrialType) -> Schedule:
         """The timing of a trial type, with the outcome on the first step of its range."""
         cues, us = [cue for period in trial.periods for cue in period], trial.outcome
-        if any(part.steps for part in (*cues, *([us] if us else []))):
+        if any(cue.steps for cue in cues) or (us and us.steps):
             spans = tuple((cue.name, *cue.steps) for cue in cues if cue.steps)
             last_cue = max((span[-1] for span in spans), default=0)
             first, last = us.steps if us and us.steps else (last_cue + 1, 0)

@@ -72,11 +72,13 @@ def parse_palms(text: str, source: str = "The design") -> Design:
         if name in groups:
             raise scanner.error("Two groups have this name.", scanner.start)
         compounds = bool(scanner.take(r"(/\s*(configural|conf|cc)\b\s*)+")) or configural
-        phases = []
+        phases: list[Phase] = []
         while not phases or not scanner.take("$"):
             scanner.need(r"\|", "Expected | and a phase, as in Name|10A+/5AB-|B-.")
             phases.append(_phase(scanner, values, compounds))
-        groups[name] = Group(name, tuple(phases), _settings(model, values, phases))
+        # Cues of earlier groups count too, because a setting stays in force for those below.
+        seen = [*phases, *(phase for group in groups.values() for phase in group.phases)]
+        groups[name] = Group(name, tuple(phases), _settings(model, values, seen))
     return Design(tuple(groups.values()))
 
 

@@ -37,7 +37,8 @@ class Assignment:
 
 def assign(model: Model, options: Mapping[str, Any], free: Sequence[str] = ()) -> Assignment:
     """Combine a model's own values with `options`. A parameter in `free` loses its tie."""
-    parameters, given, settings = model.parameters, {}, {}
+    parameters, settings = model.parameters, {}
+    given: dict[str, Any] = {}
     for name, value in (*vars(model).items(), *options.items()):
         if name in model.fields and name not in parameters:
             settings[name] = as_setting(value) if name in options else value

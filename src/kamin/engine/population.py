@@ -13,7 +13,7 @@ from kamin.engine.assignment import Assignment
 
 
 class Population:
-    """`subjects` at each point of a grid. If `listed`, the given values run side by side instead."""
+    """`subjects` at each point of a grid or, if `listed`, at each row of the given values."""
 
     def __init__(self, assignment: Assignment, subjects: int, listed: bool = False) -> None:
         self._assignment, self._subjects, self._listed = assignment, subjects, listed
@@ -28,7 +28,7 @@ class Population:
         self.size = subjects * (max(lengths, default=0) if listed else math.prod(lengths))
 
     def values(self, seed: int) -> dict[str, np.ndarray]:
-        """Each subject's value of every parameter that is free, was given, or was tied on request."""
+        """Each subject's value of every parameter that is free, given, or tied on request."""
         model, given, tied = self._assignment.model, self._assignment.given, self._assignment.tied
         grid = self._grid.values()
         points = grid if self._listed else zip(*itertools.product(*grid), strict=True)

@@ -1,13 +1,13 @@
 """Running lanes while recording every row: the driver of both replay and simulation."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from jax import lax
+from numpy.lib.stride_tricks import sliding_window_view
 
 from kamin.core.columns import Choice, Column, Label
 from kamin.engine.kernels import Kernel
@@ -18,8 +18,10 @@ from kamin.engine.tracing import Traced, is_key
 from kamin.errors import InputError
 
 MOST_RECORDED = 1_000_000_000  # numbers, which is 8 GB
-NUMBERS_PER_CALL = 2**17  # recorded; they should still be in the cache when they are copied out
+NUMBERS_PER_CALL = 2**19  # recorded; they should still be in the cache when they are copied out
 HEAVY = 1024  # numbers of state and record, beyond which fewer lanes run side by side
+
+_known: dict[Hashable, tuple[Traced, list[str]]] = {}
 
 
 class Recorder:
@@ -37,7 +39,9 @@ class Recorder:
         shared: Any,
         lanes: Any,
         rows: Mapping[str, np.ndarray],
+        identity: Hashable = None,
     ) -> None:
+        """An `identity` promises that the code is the same as whenever it was last given."""
         self._start, self._step = start, step
         self._shared, self._lanes, self._rows = shared, lanes, rows
         self.names: list[str] = []  # in the order returned, which JAX does not keep
@@ -47,8 +51,12 @@ class Recorder:
             self.names = list(record)
             return state, record
 
+        example = shared, *jax.tree.map(lambda a: a[0], (lanes, rows))
+        key = identity, str(jax.tree.map(np.shape, example))
         with jax.enable_x64(True):
-            self.traced = Traced(first_row, shared, *jax.tree.map(lambda a: a[0], (lanes, rows)))
+            self.traced, self.names = _known.get(key) or (Traced(first_row, *example), self.names)
+        if identity:
+            _known[key] = self.traced, self.names
 
     def run(self, lengths: np.ndarray, label: str | None = None) -> dict[str, np.ndarray]:
         """What each row recorded, with the sequences end to end."""
@@ -60,14 +68,7 @@ class Recorder:
                 f"{MOST_RECORDED:,} numbers. Take fewer subjects or trials at a time."
             )
         records = {n: np.empty((total, *shapes[n].shape), shapes[n].dtype) for n in self.names}
-        heavy = size + self.traced.state_size > HEAVY
-        width = (
-            1
-            if len(lengths) == 1 or self.traced.state_size > 8 * HEAVY
-            else 8
-            if heavy or len(lengths) <= 8
-            else 64
-        )
+        width = _width(len(lengths), size + self.traced.state_size)
         chunk = max(8, 2 ** (NUMBERS_PER_CALL // (width * max(size, 8))).bit_length() // 2)
         kernel = Kernel(self.traced, "record", self._kernel())
         structure = jax.tree.structure(self.traced.shapes)
@@ -88,7 +89,9 @@ class Recorder:
                 }
                 for name, values in self._rows.items():
                     values.take(index, axis=0, out=rows[name][:count], mode="clip")
-                leaves = kernel(self._shared, lanes, state, np.int32([begun, count]), rows)
+                leaves = kernel(
+                    self._shared, lanes, state, np.array([begun, count], np.int32), rows
+                )
                 state, record = jax.tree.unflatten(structure, leaves)
                 for name, values in records.items():
                     _place(
@@ -136,6 +139,13 @@ class Recorder:
             return lax.fori_loop(np.int32(0), span[1], advance, (state, empty))
 
         return chunk
+
+
+def _width(lanes: int, size: int) -> int:
+    """How many lanes run side by side, if each has `size` numbers of state and record."""
+    if lanes == 1 or size > 8 * HEAVY:
+        return 1
+    return 8 if lanes <= 8 or size > HEAVY else 64
 
 
 def _place(records: np.ndarray, chunk: np.ndarray, first: np.ndarray, left: np.ndarray) -> None:

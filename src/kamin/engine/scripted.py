@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from kamin import models
 from kamin.core.columns import Column, Cues, InUse, Number, Timing, Trial, cue_sizes
 from kamin.core.model import Model
 from kamin.core.task import Task
@@ -80,9 +81,10 @@ def play_script(
     first = np.cumsum(script.lengths) - script.lengths
     time = (np.arange(len(script.index)) - first.repeat(script.lengths)).astype(np.uint32)
     lanes = lanes_of(values, len(script.lengths), seed)
-    recorder = Recorder(
-        player.start, player.step, task, lanes, {"event": script.index, "time": time}
-    )
+    # A user may edit a model at any time, but a built-in one need not be traced again.
+    identity = repr(player) if type(assignment.model) in models.BUILT_IN.values() else None
+    rows = {"event": script.index, "time": time}
+    recorder = Recorder(player.start, player.step, task, lanes, rows, identity)
     return recorder.run(script.lengths, label), columns
 
 
@@ -100,7 +102,7 @@ def state_size(assignment: Assignment, script: Script, cues: Sequence[Sequence[s
 def _encoded(
     model: Model, script: Script, cues: Sequence[Sequence[str]]
 ) -> tuple[list[Column], dict[str, np.ndarray]]:
-    labels = tuple(max(cues, key=len)) or ("",)
+    labels = max([tuple(own) for own in cues], key=len) or ("",)
     padded = [[*own, *[""] * (len(labels) - len(own))] for own in cues]
     pairs = list(zip(script.events, padded, strict=True))
     columns, events = [], given_columns(script.events)

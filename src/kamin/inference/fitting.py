@@ -157,8 +157,8 @@ def _fit_one(
         log_lik = np.bincount(dataset.cell, replayed()["log_lik"][dataset.rows])
     if not np.isfinite(log_lik[dataset.scored_per_cell > 0]).any():
         raise InputError(
-            f"{plan.name} gives no subject a finite likelihood and gradient. Look for a division by "
-            "0, or the log, root or power of 0, with `kamin step` or kamin.step_through."
+            f"{plan.name} gives no subject a finite likelihood and gradient. Look for a division "
+            "by 0, or the log, root or power of 0, with `kamin step` or kamin.step_through."
         )
     record = {
         "free": {

@@ -78,7 +78,7 @@ def _plan(
 def for_each_label(plan: Plan, dataset: Dataset) -> Plan:
     """Spell out `alpha[*]`. A label's parameter takes the general bounds and prior by default."""
     labels_of = plan.assignment.program(dataset.columns, []).labels_of
-    free = {}
+    free: dict[str, Parameter] = {}
     for name, parameter in plan.free.items():
         base, label = split_name(name)
         each = [f"{base}[{own}]" for own in labels_of(name)]

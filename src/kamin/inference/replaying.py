@@ -11,11 +11,11 @@ import pandas as pd
 from kamin.catalogue import AnyModel, Named, find_model
 from kamin.core.parameters import split_name
 from kamin.data.dataset import Dataset, open_table, read_dataset
-from kamin.data.reading import Reading
+from kamin.data.reading import Reading, settle
 from kamin.data.roles import first_rows
 from kamin.engine.assignment import Assignment, assign, per_model
 from kamin.engine.replay import Step, beside_input, replay_trials, step_trials
-from kamin.engine.simulation import TRUE
+from kamin.engine.simulated_table import TRUE
 from kamin.errors import InputError, listing, unknown
 from kamin.inference.result import Fit, load
 from kamin.inference.summary import indented, reading_lines, values_text
@@ -80,6 +80,7 @@ def _resolved(
     model: AnyModel, data: Any, given: Any, fit: AnyFit | None, reading: Reading
 ) -> tuple[Assignment, Dataset, dict[str, Any], list[str]]:
     """The model, the trials, the parameter values, and lines that say where those came from."""
+    settle(reading)
     named = find_model(model)
     (options,) = per_model(given, [named])
     by: list[str] = []

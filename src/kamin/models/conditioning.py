@@ -54,7 +54,7 @@ class Conditioning(Model):
 
     def view(self, state: Any, trial: Trial) -> dict[str, Any]:
         """Latents that describe the state: here the prediction for each cue on its own."""
-        alone = jax.vmap(lambda cues: self.predict(state, trial.plus({"cues": cues})))
+        alone: Any = jax.vmap(lambda cues: self.predict(state, trial.plus({"cues": cues})))
         return {"strength": alone(jnp.eye(len(trial.cues)))}
 
     def respond(self, state: Any, trial: Trial) -> Distribution:

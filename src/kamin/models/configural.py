@@ -102,8 +102,8 @@ class LatentCause(_LatentCauses):
     """Gershman and Niv (2012): hidden causes make the cues and a binary outcome.
 
     A cause's prior is its count of trials, plus stickiness for the last one, or concentration for
-    a new one. Under it, each cue and the outcome have the probability (count + a) / (trials + a + b).
-    The prediction averages the outcome's probability over the causes, given the cues.
+    a new one. Under it, each cue and the outcome have the probability
+    (count + a) / (trials + a + b). The prediction averages that over the causes, given the cues.
     """
 
     concentration: float = positive(1.0, units=0, doc="readiness to open a cause")
@@ -179,7 +179,7 @@ class LatentCauseRW(_LatentCauses):
         )
         variance = self.cue_var / counts + self.cue_var
         fit = -0.5 * ((trial.cues - state.cues / counts) ** 2 / variance + jnp.log(variance))
-        return self.log_prior(state, familiarity) + (fit * trial.in_use).sum(axis=1)
+        return self.log_prior(state, familiarity) + jnp.sum(fit * trial.in_use, axis=1)
 
     def predict(self, state: Causes, trial: Trial) -> Array:
         each = rules.predict(state.own.weights.T, trial.cues)

@@ -14,7 +14,7 @@ Learned = tuple[Any, dict[str, Any]]
 
 
 class Elemental(Conditioning):
-    """The state is a tuple that begins with the cues' strengths, and a compound predicts their sum."""
+    """The state is a tuple that begins with the cues' strengths. A compound predicts their sum."""
 
     def start(self, trial: Trial) -> Any:
         return (self.strengths(trial),)

@@ -18,7 +18,7 @@ NEAR_ONE = "link_normal(3, 1)"  # what is plausible for a discount or decay at e
 
 
 def steps_of(trial: Trial) -> Array:
-    return jnp.arange(1, trial.sizes["steps"] + 1)
+    return jnp.arange(1, trial.sizes["steps"] + 1, dtype="int32")
 
 
 def _later(series: Array) -> Array:
@@ -29,6 +29,14 @@ def _later(series: Array) -> Array:
 def _ended(series: Array) -> Array:
     """With a closing step of 0, over steps 1 to T + 1."""
     return jnp.concatenate([series, jnp.zeros_like(series[:1])])
+
+
+def _look_up(table: Array, places: Array) -> Array:
+    """Each row's entries at that row's places, which are kept within it."""
+    inside = jnp.clip(places, 0, table.shape[1] - 1)
+    return jnp.take_along_axis(
+        table, inside, axis=1, mode="promise_in_bounds", wrap_negative_indices=False
+    )
 
 
 class RealTime(Conditioning):
@@ -74,8 +82,12 @@ class RealTime(Conditioning):
     def rewards(self, trial: Trial) -> Array:
         """The reward of each move into steps 1 to T + 1."""
         t, times = steps_of(trial), trial.timing
-        share = (t <= times.steps) * jnp.exp(-0.5 * ((t - times.us) / (times.spread + 1e-12)) ** 2)
-        rewards = share * (trial.outcome / share.sum())
+        rewards = trial.outcome * (t == times.us)
+        if trial.sizes["spread"]:
+            share = (t <= times.steps) * jnp.exp(
+                -0.5 * ((t - times.us) / (times.spread + 1e-12)) ** 2
+            )
+            rewards = trial.outcome * share / share.sum()
         return _ended(rewards) if self.alignment == "arrival" else _later(rewards)
 
     def moves(self, trial: Trial) -> tuple[Array, Array, Array]:
@@ -88,7 +100,7 @@ class RealTime(Conditioning):
         return jnp.full(jax.eval_shape(lambda: self.features(trial)).shape[1], self.initial)
 
     def values(self, state: Any, trial: Trial) -> Array:
-        return (self.features(trial) * state[0]).sum(axis=1) * self.live(trial)
+        return jnp.sum(self.features(trial) * state[0], axis=1) * self.live(trial)
 
     def move_errors(self, state: Any, trial: Trial) -> Array:
         values = self.values(state, trial)
@@ -175,19 +187,16 @@ class TD(RealTime):
         t, times = steps_of(trial), trial.timing
         onset, offset = times.onset[:, None], times.offset[:, None]
         weights = state[0].reshape(len(onset), -1)
-        at_age = jnp.take_along_axis(weights, t - onset, axis=1, mode="clip")
+        at_age = _look_up(weights, t - onset)
         return rules.predict(at_age * ((t >= onset) & (t <= offset)), trial.cues) * self.live(trial)
 
     def _update_delay_line(self, state: Any, trial: Trial) -> Any:
         errors, times = self.move_errors(state, trial)[1:], trial.timing
         credit = rules.discounted_sums(errors, self.gamma * self.trace_decay) * self.live(trial)
-        step = times.onset[:, None] + jnp.arange(trial.sizes["ages"])
+        step = times.onset[:, None] + jnp.arange(trial.sizes["ages"], dtype="int32")
         active = (step <= times.offset[:, None]) * trial.cues[:, None]
-        return (
-            rules.delta(
-                state[0], active.ravel(), credit.take(step.ravel() - 1, mode="clip"), self.alpha
-            ),
-        )
+        earned = _look_up(credit[None], step.reshape(1, -1) - 1)[0]
+        return (rules.delta(state[0], active.ravel(), earned, self.alpha),)
 
 
 class KalmanTD(RealTime):

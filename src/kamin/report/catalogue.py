@@ -17,8 +17,8 @@ def describe(name: AnyModel | None = None) -> str:
         return "\n".join([*lines, "`kamin models NAME` shows one in full."])
     if isinstance(name, str) and name in tasks.BUILT_IN:
         task = find_task(name)
-        settings = [[key, str(value)] for key, value in task.fields.items()]
-        return "\n".join([f"{name}: {_doc(type(task))}", "", "Settings", *_aligned(settings)])
+        defaults = [[key, str(value)] for key, value in task.fields.items()]
+        return "\n".join([f"{name}: {_doc(type(task))}", "", "Settings", *_aligned(defaults)])
     named = find_model(name)
     model = named.model
     parameters = [

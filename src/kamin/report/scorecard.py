@@ -21,8 +21,9 @@ def scorecard_figure(card: pd.DataFrame) -> Figure:
     ax = figure.add_subplot()
     shades = LinearSegmentedColormap.from_list("share", ["#ffffff", "#56b4e9"])
     image = ax.imshow(share, shades, vmin=0, vmax=1, aspect="auto")
-    ax.scatter(*np.nonzero(shown == 1)[::-1], s=22, color="black")
-    ax.scatter(*np.nonzero(np.isnan(shown))[::-1], s=22, color=GREY, marker="_", linewidths=1)
+    for marked, colour, marker in ((shown == 1, "black", "o"), (np.isnan(shown), GREY, "_")):
+        rows, columns = np.nonzero(marked)
+        ax.scatter(columns, rows, s=18, color=colour, marker=marker, linewidths=1)
 
     counts = zip(models, np.nansum(shown, axis=0), np.isfinite(shown).sum(axis=0), strict=True)
     labels = [plain(f"{m.replace('representation=', '')}  {n:.0f}/{of}") for m, n, of in counts]

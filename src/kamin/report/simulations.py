@@ -111,7 +111,7 @@ def _surface(ax: Any, part: pd.DataFrame, surface: pd.DataFrame, reach: float) -
 
 
 def _phases(part: pd.DataFrame, trials: int) -> list[tuple[float, float, str]]:
-    """Where each phase starts and ends, and its trial types if there is room, or else its number."""
+    """Where each phase starts and ends, and its trial types or, lacking room, its number."""
     found = []
     for number, rows in part.groupby("phase") if "phase" in part else ():
         start, end = rows["trial"].min() - 0.5, rows["trial"].max() + 0.5

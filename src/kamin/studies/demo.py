@@ -8,7 +8,8 @@ import pandas as pd
 
 from kamin.data.output import Writer
 from kamin.data.writing import write_table
-from kamin.engine.simulation import TRUE, simulate
+from kamin.engine.simulated_table import TRUE
+from kamin.engine.simulation import simulate
 from kamin.inference.fitting import fit
 from kamin.report.plots import recovery_figure
 from kamin.report.saving import save_fit

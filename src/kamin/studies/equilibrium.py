@@ -10,7 +10,7 @@ from kamin.catalogue import find_model
 from kamin.designs.design import Phase
 from kamin.designs.reading import AnyDesign, read_design
 from kamin.engine.assignment import per_model
-from kamin.engine.simulation import group_assignment
+from kamin.engine.simulated_design import group_assignment
 from kamin.errors import unknown
 
 

@@ -115,8 +115,9 @@ def _phenomenon(name: str, entry: Any, place: str) -> Phenomenon:
 
     tests = []
     for text in map(str, texts):
+        source = _PROBE.sub(named, text).strip()
         try:
-            test = ast.parse(_PROBE.sub(named, text).strip(), mode="eval").body
+            test = ast.parse(source, mode="eval").body
             if not isinstance(test, ast.Compare):
                 raise SyntaxError
             with np.errstate(all="ignore"):
@@ -128,7 +129,7 @@ def _phenomenon(name: str, entry: Any, place: str) -> Phenomenon:
             ) from None
         tests.append(test)
     family, margin = str(rest.get("family", "other")), rest.get("margin", MARGIN)
-    return Phenomenon(name, family, design, tuple(probes), tuple(tests), margin)
+    return Phenomenon(name, family, design, tuple(probes), tuple(tests), float(str(margin)))
 
 
 def _probe(design: Design, reference: re.Match[str], place: str) -> Probe:

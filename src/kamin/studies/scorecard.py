@@ -70,7 +70,8 @@ def phenomena(
     rows = []
     with progress_bar("Phenomena" if progress else None, len(named)) as bar:
         for model, options in zip(named, per_model(set, named), strict=True):
-            assignment, effects = assign(model.model, options, model.freed), {}
+            assignment = assign(model.model, options, model.freed)
+            effects: dict[str, np.ndarray] = {}
             for batch in _batches(assignment, entries):
                 effects |= _effects(assignment, model.freed, batch, draws, seed)
             for entry in entries:

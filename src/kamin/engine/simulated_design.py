@@ -1,0 +1,106 @@
+"""Taking the groups of a conditioning design through it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kamin.catalogue import Named, find_model
+from kamin.data.cues import joined_cues
+from kamin.designs.design import Design, Group
+from kamin.designs.script import write_script
+from kamin.engine.assignment import Assignment, assign, per_model
+from kamin.engine.population import Population
+from kamin.engine.scripted import given_columns, play_script
+from kamin.engine.simulated_table import as_columns, limit_rows, with_subjects
+from kamin.errors import InputError, whole_number
+
+
+def model_of(design: Design) -> str | None:
+    """The model that a design names, as a PALMS file does."""
+    names = {dict(group.settings).get("model") for group in design.groups}
+    if len(names) > 1:
+        raise InputError("The design's groups name different models. Choose one with --model.")
+    return names.pop()
+
+
+def through_design(
+    named: Named,
+    design: Design,
+    options: Mapping[str, Any],
+    listed: bool,
+    subjects: int | None,
+    seed: int,
+    label: str | None,
+) -> dict[str, Any]:
+    groups = [group for group in design.groups if group.length]
+    if subjects is None:
+        counts = [dict(group.settings).get("subjects", "1") for group in groups]
+        subjects = max(int(count) if count.isdecimal() else 0 for count in counts)
+    assignments = [group_assignment(named, group, options) for group in groups]
+    populations = [Population(a, whole_number("subjects", subjects), listed) for a in assignments]
+    if any(
+        (repr(a.model), p.size) != (repr(assignments[0].model), populations[0].size)
+        for a, p in zip(assignments, populations, strict=True)
+    ):
+        raise InputError(
+            "The groups of a design may differ in parameter values, but in nothing else."
+        )
+    limit_rows(populations[0].size * sum(group.length for group in groups))
+    each = [population.values(seed + i * 2**32) for i, population in enumerate(populations)]
+    values = {
+        name: np.concatenate(
+            [_value_of(name, own, assignments[0], populations[0].size) for own in each]
+        )
+        for name in dict.fromkeys(name for own in each for name in own)
+    }
+    script, cues = write_script(groups, populations[0].size, seed), design.cues
+    events, index = script.events, script.index
+    records, columns = play_script(
+        assignments[0], script, [cues] * len(events), values, seed, label
+    )
+
+    def text(labels: list[str]) -> pd.Categorical:
+        codes, categories = pd.factorize(np.array(labels, object))
+        return pd.Categorical.from_codes(
+            codes.astype(np.int16 if len(codes) < 2**15 else int)[index], categories, validate=False
+        )
+
+    first = np.cumsum(script.lengths) - script.lengths
+    table = {
+        "group": text([event.group.name for event in events]),
+        "phase": np.array([event.phase for event in events])[index],
+        "trial": np.arange(1, len(index) + 1) - first.repeat(script.lengths),
+        "trial_type": text([event.trial.label for event in events]),
+        "cues": text([joined_cues(event.trial.cues, cues) for event in events]),
+        **{name: column[index] for name, column in given_columns(events).items()},
+        **as_columns(records, columns),
+        "timing": text([str(event.schedule) for event in events]),
+    }
+    return with_subjects(table, script.lengths, values, columns)
+
+
+def group_assignment(named: Named, group: Group, options: Mapping[str, Any]) -> Assignment:
+    """The values that a design gives a group count if they are meant for this model.
+
+    The user's own come first, and a general one replaces the design's values for single cues.
+    """
+    settings = dict(group.settings)
+    settings.pop("subjects", None)
+    meant = settings.pop("model", None)
+    if meant and type(find_model(meant).model) not in type(named.model).__mro__:
+        settings = {}
+    said = {*options, *vars(named.model)}
+    (own,) = per_model(
+        {n: v for n, v in settings.items() if n.partition("[")[0] not in said}, [named]
+    )
+    return assign(named.model, own | dict(options), named.freed)
+
+
+def _value_of(
+    name: str, own: dict[str, np.ndarray], assignment: Assignment, size: int
+) -> np.ndarray:
+    """A group's values of a parameter that perhaps only another group was given."""
+    default = np.full(size, assignment.model.parameter(name).default)
+    return own.get(name, own.get(name.partition("[")[0], default))

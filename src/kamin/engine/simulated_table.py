@@ -1,0 +1,62 @@
+"""What a simulation recorded, as the columns of a table that can be replayed."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kamin.core.columns import Column, Cues, Label, Offered
+from kamin.data.encoding import JOIN
+from kamin.data.reading import MOST_ROWS
+from kamin.engine.play import LATENT
+from kamin.engine.recording import spread
+from kamin.errors import InputError
+
+TRUE = "true_"  # before the name of a parameter, for its column in a simulated table
+
+
+def limit_rows(rows: int) -> None:
+    if not 0 < rows <= MOST_ROWS:
+        raise InputError(f"A simulation has from 1 to {MOST_ROWS:,} rows, not {rows:,}.")
+
+
+def with_subjects(
+    table: dict[str, Any],
+    lengths: np.ndarray,
+    values: Mapping[str, np.ndarray],
+    columns: Sequence[Column],
+) -> dict[str, Any]:
+    """The table with the rest of what a replay needs: subjects, their values, and every label."""
+    names = np.arange(1, len(lengths) + 1).astype(str)
+    subject = pd.Categorical(names, names).repeat(lengths)
+    truth = {TRUE + name: value.repeat(lengths) for name, value in values.items()}
+    lists = {
+        f"{column.name}_labels": pd.Categorical([JOIN.join(column.labels)]).repeat(len(subject))
+        for column in columns
+        if isinstance(column.kind, Label | Cues) and not column.absent
+    }
+    return {"subject": subject} | table | truth | lists
+
+
+def as_columns(records: dict[str, np.ndarray], columns: Sequence[Column]) -> dict[str, Any]:
+    by_name = {column.name: column for column in columns}
+    table: dict[str, Any] = {}
+    for name, values in records.items():
+        column = by_name.get(name)
+        if column and isinstance(column.kind, Label):
+            if not ((values >= 0) & (values < len(column.labels))).all():
+                raise InputError(
+                    f"The simulation gave a {name} that is none of its labels. A probability was "
+                    "not a number, or the task returned a wrong index. Check the parameter values."
+                )
+            table[name] = pd.Categorical.from_codes(values.astype(int), column.labels)
+        elif column and isinstance(column.kind, Offered):
+            masks, codes = np.unique(values.astype(bool), axis=0, return_inverse=True)
+            offers = [JOIN.join(itertools.compress(column.labels, mask)) for mask in masks]
+            table[name] = pd.Categorical.from_codes(codes.ravel(), offers)
+        else:
+            for label, part in spread(name.removeprefix(LATENT), values, columns):
+                table[f"{label}_model" if label in table else label] = part
+    return table
