@@ -215,6 +215,13 @@ def test_comparison_puts_the_true_model_first_and_options_can_be_scoped():
     assert len(fitted.trials) == 3 * len(table)
 
 
+def test_replay_of_one_subject_keeps_the_fits_options():
+    table = plain.study(2, 60, options=3).query("subject == 's0' or choice != 2")
+    fitted = km.fit("delta", table)
+    alone = km.replay("delta", table[table.subject == "s1"], fit=fitted)
+    assert alone.log_lik.sum() == pytest.approx(fitted.subjects.log_lik[1])
+
+
 def test_given_starts_are_the_only_ones():
     stuck = km.fit("delta", EXAMPLE, method="mle", starts={"alpha": [0.0], "beta": [0.0]}).subjects
     assert stuck.log_lik[0] == pytest.approx(-20 * np.log(2))

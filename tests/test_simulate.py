@@ -98,3 +98,9 @@ def test_bandits_pay_as_stated():
 def test_bad_requests_are_explained(task, options, message):
     with pytest.raises(km.InputError, match=message):
         km.simulate("delta", task, **options)
+
+
+def test_replay_takes_settings_and_values_only_from_its_own_models_table():
+    table = km.simulate("td(representation=presence, alpha=0.2)", design="5A+")
+    np.testing.assert_allclose(km.replay("td", table).prediction_replay, table.prediction)
+    assert km.replay("rescorla_wagner", table).prediction_replay[1] == 0.4

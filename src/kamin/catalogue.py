@@ -93,12 +93,12 @@ def _from_text(text: str, base: type[R], built_in: Mapping[str, Any]) -> tuple[R
         name = name.lower().replace("-", "_")
     if name not in known:
         raise unknown(what, name, known)
-    settings = _settings(parts["settings"] or "()")
+    settings = read_settings(parts["settings"] or "()")
     with blamed_on(Path(parts["file"])) if parts["file"] else contextlib.nullcontext():
         return known[name](**settings), parts
 
 
-def _settings(text: str) -> dict[str, Any]:
+def read_settings(text: str) -> dict[str, Any]:
     try:
         call = ast.parse(f"call{text}", mode="eval").body
         if isinstance(call, ast.Call) and not call.args:
@@ -110,7 +110,10 @@ def _settings(text: str) -> dict[str, Any]:
 
 def as_setting(value: Any) -> Any:
     """A setting that may have been typed as text: "3" is a number, and "csc" stays a word."""
-    return _settings(f"(value={value})")["value"] if isinstance(value, str) else value
+    try:
+        return read_settings(f"(value={value})")["value"] if isinstance(value, str) else value
+    except InputError:
+        return value
 
 
 def _literal(node: ast.expr) -> Any:

@@ -46,6 +46,14 @@ class Model(Record):
         """The state after a row that is answered but does not teach, such as a probe."""
         return state
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that were given, as far as text can hold them."""
+        given = {name: value for name, value in vars(self).items() if name not in self.parameters}
+        return {
+            name: value for name, value in given.items() if isinstance(value, int | float | str)
+        }
+
     def unused(self) -> set[str]:
         """The parameters that have no effect under the model's settings."""
         return set()

@@ -78,7 +78,7 @@ def through_design(
         **as_columns(records, columns),
         "timing": text([str(event.schedule) for event in events]),
     }
-    return with_subjects(table, script.lengths, values, columns)
+    return with_subjects(table, script.lengths, values, columns, assignments[0].model)
 
 
 def group_assignment(named: Named, group: Group, options: Mapping[str, Any]) -> Assignment:

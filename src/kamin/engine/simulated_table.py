@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kamin.core.columns import Column, Cues, Label, Offered
+from kamin.core.model import Model
 from kamin.data.encoding import JOIN
 from kamin.data.reading import MOST_ROWS
 from kamin.engine.play import LATENT
@@ -27,11 +28,15 @@ def with_subjects(
     lengths: np.ndarray,
     values: Mapping[str, np.ndarray],
     columns: Sequence[Column],
+    model: Model,
 ) -> dict[str, Any]:
-    """The table with the rest of what a replay needs: subjects, their values, and every label."""
+    """The table with the rest of what a replay needs: the model, its values, and every label."""
     names = np.arange(1, len(lengths) + 1).astype(str)
     subject = pd.Categorical(names, names).repeat(lengths)
-    truth = {TRUE + name: value.repeat(lengths) for name, value in values.items()}
+    truth = {
+        f"{TRUE}model": pd.Categorical([repr(type(model)(**model.settings))]).repeat(len(subject))
+    }
+    truth |= {TRUE + name: value.repeat(lengths) for name, value in values.items()}
     lists = {
         f"{column.name}_labels": pd.Categorical([JOIN.join(column.labels)]).repeat(len(subject))
         for column in columns

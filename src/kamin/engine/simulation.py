@@ -109,4 +109,6 @@ def _on_task(
         else {}
     )
     table |= {"trial": time.astype(int) + 1} | as_columns(records, columns)
-    return with_subjects(table, np.full(count, sessions * trials), values, columns)
+    return with_subjects(
+        table, np.full(count, sessions * trials), values, columns, assignment.model
+    )

@@ -167,11 +167,7 @@ def _fit_one(
         },
         "fixed": plan.assignment.defaults(*plan.free) | plan.fixed,
         "tied": plan.assignment.tied,
-        "settings": {
-            name: v
-            for name, v in vars(plan.assignment.model).items()
-            if isinstance(v, int | float | str)
-        },
+        "settings": plan.assignment.model.settings,
         "starts": starts if isinstance(starts, int) else "given",
         "outcome_scale": outcome_scale(dataset),
         "notes": list(plan.notes),

@@ -2,22 +2,20 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from kamin.catalogue import AnyModel, Named, find_model
+from kamin.catalogue import AnyModel, find_model
 from kamin.core.parameters import split_name
-from kamin.data.dataset import Dataset, open_table, read_dataset
+from kamin.data.dataset import Dataset
 from kamin.data.reading import Reading, settle
-from kamin.data.roles import first_rows
 from kamin.engine.assignment import Assignment, assign, per_model
 from kamin.engine.replay import Step, beside_input, replay_trials, step_trials
-from kamin.engine.simulated_table import TRUE
-from kamin.errors import InputError, listing, unknown
+from kamin.errors import listing
 from kamin.inference.result import Fit, load
+from kamin.inference.stored import FromFit, FromSimulation
 from kamin.inference.summary import indented, reading_lines, values_text
 
 AnyFit = Fit | str | os.PathLike[str]
@@ -83,71 +81,25 @@ def _resolved(
     settle(reading)
     named = find_model(model)
     (options,) = per_model(given, [named])
-    by: list[str] = []
-    stored: dict[str, Any] = {"tied": {}}
-    if fit is not None:
-        fit = fit if isinstance(fit, Fit) else load(fit)
-        settings = fit.run["settings"]
-        if named.name not in settings["models"]:
-            raise unknown("model in that fit named", named.name, settings["models"])
-        by, stored = settings["by"], settings["models"][named.name]
-        columns = settings["reading"].get("columns", {}) | dict(reading.get("columns", {}))
-        options = stored["settings"] | options
-        reading = settings["reading"] | reading | {"columns": columns}
-    stated = assign(named.model, options)
-    named = replace(named, model=stated.model)
-    options = stated.given | {n: to for n, to in stated.tied.items() if n in options}
-    dataset = read_dataset(open_table(data, [named.model], reading), named.model, reading, by)
-    explicit = {*stated.given, *options}
-
-    if fit is not None:
-        found, source = _fitted_values(fit, named, dataset, stored), "the fit"
+    stored: FromSimulation | FromFit
+    if fit is None:
+        stored = FromSimulation(named, data, reading)
     else:
-        found, source = _true_values(named, dataset, explicit), f"the {TRUE} columns"
-    found = {n: value for n, value in found.items() if not explicit & {n, split_name(n)[0]}}
-    ties = {name: leader for name, leader in stored["tied"].items() if name not in explicit}
-    assignment = assign(named.model, ties | options, free=list(found))
-    values = found | assignment.numbers()
+        stored = FromFit(named, data, reading, fit if isinstance(fit, Fit) else load(fit))
+    settings = {n: value for n, value in stored.settings.items() if n not in named.model.settings}
+    stated = assign(named.model, settings | options)
+    options = stated.given | {n: leader for n, leader in stated.tied.items() if n in options}
+
+    dataset = stored.dataset(stated.model)
+    found = stored.values(stated.model, dataset, {*options})
+    found = {
+        name: value for name, value in found.items() if not {name, split_name(name)[0]} & {*options}
+    }
+    assignment = assign(stated.model, dict(stored.tied) | options, free=list(found))
     origins = {
-        "set": values_text(assignment.numbers() | assignment.tied),
-        f"from {source}": listing(found),
+        "set": values_text(stated.model.settings | assignment.numbers() | assignment.tied),
+        f"from {stored.source}": listing(found),
         "defaults": values_text(assignment.defaults(*found)),
     }
-    return assignment, dataset, values, [f"{how}: {what}" for how, what in origins.items() if what]
-
-
-def _fitted_values(
-    fit: Fit, named: Named, dataset: Dataset, stored: Mapping[str, Any]
-) -> dict[str, Any]:
-    known = {split_name(name)[0] for part in ("free", "fixed", "tied") for name in stored[part]}
-    if known != named.model.parameters.keys() - named.model.unused():
-        raise InputError(f"{named.name} has other parameters now than in that fit. Fit it again.")
-    keys = list(dataset.cells)
-    own = fit.subjects.loc[fit.subjects["model"] == named.name, [*keys, *stored["free"]]]
-    matched = dataset.cells.merge(own, "left", keys, indicator=True)
-    if (lost := matched[matched["_merge"] != "both"]).size:
-        raise InputError(
-            f"The fit has no estimates for {' and '.join(keys)} "
-            f"{listing(map(' '.join, lost[keys].to_numpy()), 5)}. Fit these data, or leave those "
-            "rows out with --where."
-        )
-    usual = {name: p.default for name, p in named.model.parameters.items() if not p.tied}
-    changed = {name: value for name, value in stored["fixed"].items() if value != usual.get(name)}
-    return {name: matched[name].to_numpy(float) for name in stored["free"]} | changed
-
-
-def _true_values(named: Named, dataset: Dataset, explicit: set[str]) -> dict[str, Any]:
-    """The parameters that a simulated table records for each subject."""
-    values, first = {}, first_rows(dataset.cell)
-    for column in dataset.table.frame:
-        name, used = column.removeprefix(TRUE), named.model.parameters.keys() - named.model.unused()
-        if name != column and name not in explicit and split_name(name)[0] in used:
-            parameter = named.model.parameter(name)
-            numbers = dataset.table.numbers(column)[dataset.rows]
-            in_range = (numbers >= parameter.low) & (numbers <= parameter.high)
-            bad = np.zeros(len(dataset.table), bool)
-            bad[dataset.rows] = ~in_range | (numbers != numbers[first][dataset.cell])
-            problem = f"{{cell}} is not the subject's one value from {parameter.range}."
-            dataset.table.refuse(bad, column, f"{problem} Give {name} with --set.")
-            values[name] = numbers[first]
-    return values
+    lines = [f"{how}: {what}" for how, what in origins.items() if what]
+    return assignment, dataset, found | assignment.numbers(), lines

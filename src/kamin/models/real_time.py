@@ -145,8 +145,9 @@ class RealTime(Conditioning):
 
 
 class TD(RealTime):
-    """TD(lambda) (Sutton and Barto 1990; Ludvig, Sutton and Kehoe 2012). At each step:
+    """TD(lambda) (Sutton and Barto 1990; Ludvig, Sutton and Kehoe 2012).
 
+    At each step:
     error = r + gamma * w.x(t) - w.x(t - 1)
     e <- gamma * trace_decay * e + x(t - 1);   w <- w + alpha * error * e
 
@@ -200,8 +201,9 @@ class TD(RealTime):
 
 
 class KalmanTD(RealTime):
-    """Kalman TD (Gershman 2015): a Kalman filter for the weights of TD. At each step:
+    """Kalman TD (Gershman 2015): a Kalman filter for the weights of TD.
 
+    At each step:
     h = x(t - 1) - gamma * x(t);   C <- C + diffusion * I
     gain = C h / (h C h + noise_var);   w <- w + gain * (r - w.h);   C <- C - gain (C h)'
     """
@@ -228,9 +230,9 @@ class KalmanTD(RealTime):
 
 
 class BeliefTD(TD):
-    """Belief-state TD (Starkweather et al. 2017): a delay line, scaled by the belief that a reward
-    is still to come, and cleared by the reward.
+    """Belief-state TD (Starkweather et al. 2017): a delay line scaled by a belief.
 
+    The belief is that a reward is still to come, and the reward clears the line.
     The learner takes a trial to be rewarded with probability `reliability`, after a delay that is
     Gaussian (delay, delay_sd) over the steps from `earliest` to `latest` after the cue's onset.
     belief = reliability * P(not yet) / (reliability * P(not yet) + 1 - reliability)

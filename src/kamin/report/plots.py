@@ -42,6 +42,6 @@ def recovery_figure(true: pd.DataFrame, recovered: pd.DataFrame) -> Figure:
         ends = [min(x.min(), y.min()), max(x.max(), y.max())]
         ax.plot(ends, ends, color=GREY, linewidth=1)
         ax.scatter(x, y, s=14, color=BLUE, alpha=0.75, linewidths=0)
-        ax.set(xlabel=f"true {name}", ylabel=f"recovered {name}", aspect="equal")
+        ax.set(xlabel=f"true {name}", ylabel=f"recovered {name}")
         ax.set_title(f"r = {x.corr(y):.2f}", loc="left", fontsize="medium")
     return figure

@@ -40,7 +40,7 @@ def scorecard_figure(card: pd.DataFrame) -> Figure:
             ax.text(
                 1.02,
                 row,
-                plain(family),
+                plain(family.replace("_", " ")),
                 transform=ax.get_yaxis_transform(),
                 va="center",
                 fontsize=8,
