@@ -130,6 +130,8 @@ def test_designs_phenomena_and_equilibria(command, tmp_path):
         "--time-course",
         "t.csv",
     )
+    runaway = ["--model", "rescorla_wagner", "--design", "20ABCDEFGH+", "--out", "r.csv"]
+    assert "predictions run away" in command("simulate", *runaway)
     assert len(pd.read_csv(tmp_path / "t.csv")) == 62 * 21
     assert "prediction error" in (tmp_path / "s.svg").read_text(encoding="utf-8")
     assert re.search(r"Control +3 +0.5 +0.5 +1", command("equilibrium", *design))

@@ -54,7 +54,7 @@ def test_size_probability_waits_and_timing():
 
 
 names = st.sampled_from(
-    ["A", "B", "U", "S", "x", "Ñ", "tone", "c1", "A'", "D^12", "A&B", "CS+", "USA"]
+    ["A", "B", "C", "U", "S", "x", "Ñ", "tone", "c1", "A'", "D^12", "A&B", "CS+", "USA"]
 )
 amounts = st.floats(0, 1e6) | st.just(1.0)
 spans = st.lists(st.integers(1, 60), min_size=2, max_size=2).map(sorted).map(tuple)
@@ -136,6 +136,13 @@ def test_any_text_gives_a_design_or_a_clear_error(text, start):
         ("3A/2B {blocks=2}", 0, "divide every count"),
         ("A[1:5]+", 0, "or to none"),
         ("G: A; G: B", 6, "Two groups"),
+        ("10 CS+ / 10 CS-", 3, "name in brackets"),
+        ("10 Light+", 3, "name in brackets"),
+        ("10xA+", 2, "count with no x"),
+        ("#Blocking", 1, "name in brackets"),
+        ("A+ 10 | AB+ 10", 3, "cannot stand here"),
+        ("20A+; 10AB+", 6, "Name each group"),
+        ("Phase 1: 10A+", 0, "A line is a group"),
     ],
 )
 def test_a_mistake_gets_a_caret(text, at, advice):

@@ -37,8 +37,8 @@ tests = ["0.5 < G[A]"]
 margin = 0
 
 [partial]
-design = "Half: !50A+50%/50B- | #A"
-tests = ["Half[A] > 0.3", "Half[A] < 0.7"]
+design = "Half paid: !50A+50%/50B- | #A"
+tests = ["Half paid[A] > 0.3", "Half paid[A] < 0.7"]
 """
 
 
@@ -71,6 +71,7 @@ def test_a_users_model_never_sees_a_padded_cue():
         ("G[A]", "print(G[A])", "cannot read the test"),
         ("0.5 < ", "", "cannot read the test"),
         ("margin", "margn", "may have"),
+        ("G: A+", "@alpha=0.9; G: A+", "no @ settings"),
         ("[fast]", "[fast", "not valid TOML"),
     ],
 )

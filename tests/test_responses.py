@@ -29,6 +29,9 @@ def test_a_missing_rating_still_teaches_and_none_is_needed_to_replay():
     [
         (["tone", "tone+light", "Light", "tone"], None),
         (["CS+", "CS+, CS-", "CS-", "CS+"], None),
+        (["CSP", "CSP|CSM", "CSM", "CSP"], None),
+        (["A+", "AB+", "B-", "A+"], "letters:cues"),
+        (["A", "A", None, "A"], "cues,second"),
         (["A1", "ABtest", "B_", "A"], "letters:cues"),
         (None, ["first", "second"]),
     ],
@@ -39,10 +42,59 @@ def test_ways_to_write_cues(cues, stated):
     assert list(replayed.prediction) == pytest.approx(PREDICTIONS)
 
 
-@pytest.mark.parametrize("cues", [["A", "AB", "B", "ABtest"], ["TONE", "LIGHT", "TONE", "TONE"]])
+@pytest.mark.parametrize(
+    "cues",
+    [["A", "AB", "B", "ABtest"], ["A+", "AX-", "A+", "A+"], ["TONE", "LIGHT", "TONE", "TONE"]],
+)
 def test_capitals_that_may_be_words_stop(cues):
     with pytest.raises(km.InputError, match="cues=letters:cues.*cues=whole:cues"):  # noqa: RUF043
         km.replay("rescorla_wagner", TABLE.assign(cues=cues))
+
+
+@pytest.mark.parametrize(
+    "pair", [("CSP", "CSM"), ("CS+E", "CS+U"), ("CS+ paired", "CS-"), ("CS", "GS")]
+)
+def test_the_labels_of_fear_conditioning_are_one_cue_each(pair):
+    replayed = km.replay("rescorla_wagner", TABLE.assign(cues=pair * 2))
+    assert list(replayed.prediction) == pytest.approx([0, 0, 0.4, 0.4])
+
+
+def test_a_context_column_stops_and_can_be_a_cue():
+    table = TABLE.assign(cues="A", context=["A", "A", "B", "B"])
+    with pytest.raises(km.InputError, match="cues=cues,whole:context"):
+        km.replay("rescorla_wagner", table)
+    replayed = km.replay("rescorla_wagner", table, columns={"cues": "cues,whole:context"})
+    assert list(replayed.prediction[:3]) == pytest.approx([0, 0.8, 0.48])
+
+
+@pytest.mark.parametrize(
+    ("model", "changes", "message"),
+    [
+        ("rescorla_wagner", {"rating": [1, -99, 4, 7]}, '--missing="-99"'),
+        ("rescorla_wagner", {"outcome": [1, 1, None, 1]}, r"outcome\.fillna\(0\)"),
+        ("hybrid", {"outcome": [50, 50, 0, 50]}, "outcome=outcome / 50"),
+    ],
+)
+def test_tables_that_would_be_misread_stop(model, changes, message):
+    with pytest.raises(km.InputError, match=message):
+        km.fit(model, TABLE.assign(**changes))
+
+
+def test_a_subject_who_never_varies_has_no_say_in_a_comparison():
+    table = km.simulate("rescorla_wagner", design="!20A+75%/20B-", subjects=3, seed=0)
+    silent = table.assign(response=table.response.where(table.subject != "1", 0))
+    fits = [km.fit(["rescorla_wagner", "kalman"], t, method="mle") for t in (silent, table[40:])]
+    assert fits[0].subjects["flags"][0] == "constant response"
+    np.testing.assert_allclose(fits[0].comparison.bic, fits[1].comparison.bic, atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["rescorla_wagner", "latent_cause", "kalman"])
+def test_the_unit_of_the_outcome_does_not_change_the_fit(model):
+    table = km.simulate("rescorla_wagner", design="!20A+75%/20B+25%", subjects=3, seed=0)
+    fits = [
+        km.fit(model, table, columns={"outcome": r}).subjects for r in ("outcome", "outcome * 50")
+    ]
+    np.testing.assert_allclose(fits[0].log_lik, fits[1].log_lik, atol=1e-3)
 
 
 def test_each_noise_has_its_density():

@@ -33,6 +33,10 @@ def _shared(
     pass
 
 
+def _listed(*paths: Path | None) -> str:
+    return ", ".join(str(path) for path in paths if path)
+
+
 @app.command()
 def demo(out: opt.OutFolder = Path("kamin-demo")) -> None:
     """Simulate a study, fit it, and show true against recovered parameters."""
@@ -67,6 +71,7 @@ def simulate(
     time_course: opt.TimeCourse = None,
 ) -> None:
     """Let a model play a task or go through a conditioning design, and write the trials."""
+    from kamin.engine.simulated_design import design_summary
     from kamin.report.saving import check_outputs, save_with_extras
 
     check_outputs(out, plot, time_course)
@@ -81,7 +86,10 @@ def simulate(
         seed=seed,
     )
     save_with_extras(table, out, plot, time_course)
-    print(f"Wrote {len(table):,} rows to {out} (seed {table.attrs['seed']})")
+    if design:
+        print(design_summary(model, design, table), end="\n\n")
+    written = _listed(out, plot, time_course)
+    print(f"Wrote {written} ({len(table):,} trials, seed {table.attrs['seed']})")
 
 
 @app.command()
@@ -147,7 +155,7 @@ def replay(
     check_outputs(out, None, time_course, data)
     table = kamin.replay(model, data, set=opt.pairs("--set", set), fit=fit, **reading)
     save_with_extras(table, out, None, time_course)
-    print(f"{table.attrs['summary']}\n\nWrote {out}")
+    print(f"{table.attrs['summary']}\n\nWrote {_listed(out, time_course)}")
 
 
 @app.command()

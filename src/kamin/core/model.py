@@ -1,5 +1,6 @@
 """The base class of every model."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -24,6 +25,7 @@ class Model(Record):
     """
 
     columns: ClassVar[dict[Any, Any]] = {"choice": Choice, "outcome": Number}
+    largest_outcome: ClassVar[float] = math.inf  # that a fit accepts, if the rule assumes a scale
 
     # Worked out from the class body.
     parameters: ClassVar[dict[str, Parameter]] = {}

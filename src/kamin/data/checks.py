@@ -24,7 +24,7 @@ _PRACTICE = re.compile(r"(?i)prac(ti[cs]e|proc|list|trial|block|(?![a-z]))")
 
 
 def check_reading(draft: Draft) -> None:
-    checks = [_subject, _copies, _practice, _blocks, _contexts, _stimulus]
+    checks = [_subject, _copies, _practice, _blocks, _contexts, _context_cues, _stimulus]
     if draft.choice:
         checks += [choice_doubts, offer_doubts]
     doubts = [doubt for check in (*checks, outcome_doubts) for doubt in check(draft)]
@@ -134,6 +134,7 @@ def _blocks(draft: Draft) -> Iterator[str]:
     repeats = np.flatnonzero(np.all(same, axis=0) & bool(roles["trial"]))
     blocks = draft.varying(_BLOCKS)
     if len(repeats):
+        blocks = blocks or draft.varying({"phase", "stage"})
         first, second = order[repeats[0]], order[repeats[0] + 1]
         sign = (
             f"Trial numbers repeat in column {roles['trial'][-1]!r} ({draft.table.place(first)} "
@@ -176,6 +177,20 @@ def _contexts(draft: Draft) -> Iterator[str]:
             f"Column {column!r} changes within a session. If each {column} has its own values, "
             f"{own_values}; if they share them, use --column stimulus=none."
         )
+
+
+def _context_cues(draft: Draft) -> Iterator[str]:
+    cues = draft.roles["cues"]
+    if cues and "cues" not in draft.roles.stated:
+        for column in draft.table.matching({"context", "ctx"}):
+            if column in draft.roles.unused and varies_within(
+                draft.table.labels(column)[0], draft.timeline.subject
+            ):
+                yield (
+                    f"Column {column!r} changes within a subject. If a context is a cue too, use "
+                    f"{use_column('cues', f'{cues[0]},whole:{column}')}; if not, "
+                    f"{use_column('cues', cues[0])}."
+                )
 
 
 def _stimulus(draft: Draft) -> Iterator[str]:

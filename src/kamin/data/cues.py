@@ -9,12 +9,15 @@ from kamin.core.columns import Column, Cues, InUse, Timing, cue_sizes
 from kamin.core.timing import Schedule, timing_sizes
 from kamin.data import cells
 from kamin.data.encoding import JOIN, Encoded, listed_labels
-from kamin.data.reading import MOST_ONE_HOT_LABELS, option
+from kamin.data.reading import MOST_ONE_HOT_LABELS, as_list, option
 from kamin.data.roles import Roles, combined, first_rows
+from kamin.data.sheets import name_key
 from kamin.data.table import Table
 from kamin.errors import InputError, listing
 
-_SEPARATOR = re.compile(r"\s*[|,;]\s*|(?<=\w)\s*\+\s*(?=\w)")
+_SEPARATOR = re.compile(
+    r"\s*[|,;]\s*|(?<=\w)(?<![cC][sS])\s*\+\s*(?=\w)"
+)  # the + of CS+ joins nothing
 _CAPITALS = re.compile(r"[A-Z]*")
 
 
@@ -30,65 +33,96 @@ def _are_letters(labels: Sequence[str]) -> bool:
 def encode_cues(encoded: Encoded, roles: Roles, name: str, longest: int) -> None:
     """Add the cues, and the columns that go with them. `longest` is the longest session."""
     table, columns = roles.table, roles[name]
-    if len(columns) > 1:
-        labels, values = columns, np.nan_to_num(np.stack(list(map(table.numbers, columns)), axis=1))
-        pattern = np.unique(values, axis=0, return_inverse=True)[1].ravel()
-    else:
-        listed = [] if name in roles.stated else list(listed_labels(table, name))
-        pattern, compounds = _compounds(table, columns[0], roles.stated.get(name, ""), listed)
-        labels = [*listed, *cells.sorted_labels(list(set().union(*compounds) - set(listed)))]
-        if not 0 < len(labels) <= MOST_ONE_HOT_LABELS:
+    listed = [] if name in roles.stated else list(listed_labels(table, name))
+    parts = (part.partition(":") for part in as_list(roles.stated.get(name)))
+    ways = {name_key(column): way for way, _, column in parts if way in ("letters", "whole")}
+    shown: dict[str, np.ndarray] = {}
+    for column in columns:
+        way = ways.get(name_key(column), "")
+        if len(columns) > 1 and not way and not table.try_numbers(column)[1].any():
+            shown[column] = _intensities(table, column)
+            continue
+        codes, compounds = _compounds(table, column, way, listed)
+        found = [*listed, *cells.sorted_labels(list(set().union(*compounds) - set(listed)))]
+        if not 0 < len(found) <= MOST_ONE_HOT_LABELS:
             raise InputError(
-                f"{table.name}, column {columns[0]!r}: there are {len(labels):,} cues, but must be "
-                f"from 1 to {MOST_ONE_HOT_LABELS:,}. Name another column with --column cues=NAME."
+                f"{table.name}, column {column!r}: there are {len(found):,} cues, but must be from "
+                f"1 to {MOST_ONE_HOT_LABELS:,}. Name another column with --column cues=NAME."
             )
-        values = np.array([[label in cues for label in labels] for cues in compounds], float)[
-            pattern
-        ]
+        for label in found:
+            # Context A is not cue A.
+            unique = f"{column}_{label}" if label in shown else label
+            shown[unique] = np.array([label in cues for cues in compounds], float)[codes]
+    labels, values = list(shown), np.stack(list(shown.values()), axis=1)
+    pattern = combined(list(shown.values()), len(table))
     encoded.columns[name] = Column(
         name, Cues(), tuple(labels), sizes=cue_sizes(pattern.max() + 1, longest)
     )
     encoded.values[name] = values
-    for other, column in encoded.columns.items():
-        if isinstance(column.kind, InUse):
-            encoded.columns[other] = Column(other, column.kind, tuple(labels), absent=True)
-        elif isinstance(column.kind, Timing):
+    for other, kind in [(column.name, column.kind) for column in encoded.columns.values()]:
+        if isinstance(kind, InUse):
+            encoded.columns[other] = Column(other, kind, tuple(labels), absent=True)
+        elif isinstance(kind, Timing):
             _encode_timing(encoded, roles, other, name, pattern)
 
 
+def _intensities(table: Table, column: str) -> np.ndarray:
+    values: np.ndarray = np.nan_to_num(table.numbers(column))
+    if values.min() >= 1 and values.max() > 1 and not (values % 1).any():
+        as_labels = option("--column", f"cues=whole:{column},...")
+        raise InputError(
+            f"{table.name}, column {column!r}, is never 0, so it holds numbered cues rather than "
+            f"the presence of one. To read it as labels, use {as_labels}. For an intensity, scale "
+            "it to at most 1."
+        )
+    return values
+
+
 def _compounds(
-    table: Table, column: str, stated: str, listed: list[str]
+    table: Table, column: str, way: str, listed: list[str]
 ) -> tuple[np.ndarray, list[list[str]]]:
     """A code for each row, and the cues of each code."""
     codes, texts = table.texts(column)
-    way = stated.partition(":")[0] if ":" in stated and not table.find(stated) else ""
     if listed and not _are_letters(listed):
         return codes, [text.split(JOIN) * bool(text) for text in texts]
     if listed or way == "letters":
         return codes, [list(_CAPITALS.match(text)[0]) for text in texts]  # type: ignore[index]
     codes, texts = table.labels(column)
     texts = ["" if cells.is_miss(text) else text for text in texts]
-    capitals = [text for text in texts if text and _CAPITALS.fullmatch(text)]
-    if way != "whole" and any(map(_SEPARATOR.search, texts)):
+    if way == "whole":
+        return codes, [[text] * bool(text) for text in texts]
+    if any(map(_SEPARATOR.search, texts)):
         spelling: dict[str, str] = {}
         parts = [filter(None, _SEPARATOR.split(text)) for text in texts]
         return codes, [[spelling.setdefault(cells.label_key(p), p) for p in part] for part in parts]
-    if way != "whole" and any(len(text) > 1 for text in capitals):
-        letters = [letter for text in capitals for letter in text]
-        like_compounds = len(set(letters)) < len(letters) and min(map(len, capitals)) < 4
-        only = len(capitals) == sum(map(bool, texts)) and all(
-            len(set(t)) == len(t) for t in capitals
+    letters = _reads_as_letters([text for text in texts if text])
+    if letters is None:
+        split, whole = (option("--column", f"cues={w}:{column}") for w in ("letters", "whole"))
+        raise InputError(
+            f"{table.name}, column {column!r}, can be read in more than one way. If each leading "
+            f"capital of {listing(filter(None, texts), 6)} is a cue, use {split}; if each label is "
+            f"one cue, {whole}."
         )
-        if only and (like_compounds or max(map(len, capitals)) < 3):
-            return codes, [list(text) for text in texts]
-        if only or like_compounds:
-            split, whole = (option("--column", f"cues={w}:{column}") for w in ("letters", "whole"))
-            raise InputError(
-                f"{table.name}, column {column!r}, can be read in more than one way. If each "
-                f"leading capital of {listing(filter(None, texts), 6)} is a cue, use {split}; "
-                f"if each label is one cue, {whole}."
-            )
+    if letters:
+        return codes, [list(text) for text in texts]
     return codes, [[text] * bool(text) for text in texts]
+
+
+def _reads_as_letters(labels: Sequence[str]) -> bool | None:
+    """Whether each capital of these labels is a cue, or None if that is in doubt."""
+    if any(label.startswith("CS") for label in labels):
+        return False
+    capitals = [label for label in labels if _CAPITALS.fullmatch(label)]
+    compounds = [label for label in capitals if len(label) > 1]
+    letters = "".join(capitals)
+    shares_letters = len(set(letters)) < len(letters) and min(map(len, capitals)) < 3
+    signed = [label[:-1] for label in labels if re.fullmatch(r"[A-Z]+[-+]", label)]
+    if len(set("".join(signed))) < len("".join(signed)):  # A+ and AX- have a cue in common
+        return None
+    if compounds and len(capitals) == len(labels):
+        no_repeats = all(len(set(label)) == len(label) for label in labels)
+        return (no_repeats and (shares_letters or max(map(len, labels)) < 3)) or None
+    return None if compounds and shares_letters else False
 
 
 def _encode_timing(

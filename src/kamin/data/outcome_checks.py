@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kamin.core.columns import Response
 from kamin.data import cells
 from kamin.data.draft import Draft, use_column
 from kamin.data.outcomes import far_codes
@@ -15,12 +16,15 @@ def outcome_doubts(draft: Draft) -> Iterator[str]:
     names = list(draft.encoded.columns)
     last_response = max(i for i, c in enumerate(draft.encoded.columns.values()) if c.kind.response)
     for name in draft.outcomes:
-        if names.index(name) > last_response:
-            yield from _blank_outcomes(draft, name)
+        # An outcome that comes before the response cannot simply be left out.
+        yield from _blank_outcomes(draft, name, needed=names.index(name) < last_response)
         yield from _coded_outcomes(draft, name)
+    for name, column in draft.encoded.columns.items():
+        if isinstance(column.kind, Response) and draft.roles[name]:
+            yield from _coded_outcomes(draft, name)
 
 
-def _blank_outcomes(draft: Draft, name: str) -> Iterator[str]:
+def _blank_outcomes(draft: Draft, name: str, needed: bool) -> Iterator[str]:
     table, roles, column = draft.table, draft.roles, draft.roles[name][0]
     due = draft.answered & ~draft.probe
     blank = due & draft.encoded.missing(name)
@@ -37,8 +41,10 @@ def _blank_outcomes(draft: Draft, name: str) -> Iterator[str]:
             "rename it."
         )
     # Where all other outcomes are equal, a blank probably stands for the opposite one.
-    elif 3 * blank.sum() > due.sum() or (
-        blank.sum() >= 5 and not np.ptp(draft.encoded.values[name][present])
+    elif (
+        needed
+        or 3 * blank.sum() > due.sum()
+        or (blank.sum() >= 5 and not np.ptp(draft.encoded.values[name][present]))
     ):
         sign = (
             f"{blank.sum() / due.sum():.0%} of the trials have nothing in column {column!r} "
@@ -59,7 +65,8 @@ def _blank_outcomes(draft: Draft, name: str) -> Iterator[str]:
 def _coded_outcomes(draft: Draft, name: str) -> Iterator[str]:
     roles, column = draft.roles, draft.roles[name][0]
     for code in far_codes(roles, column):
-        used = code.rows & draft.answered & ~draft.probe & ~draft.encoded.missing(name)
+        counts = draft.encoded.columns[name].kind.response | ~draft.probe
+        used = code.rows & draft.answered & counts & ~draft.encoded.missing(name)
         # An expression that spells the number out has dealt with it.
         if used.any() and not (column in roles.sources and code.label in column):
             low, high = map(cells.as_text, (code.low, code.high))

@@ -116,6 +116,8 @@ def no_column(table: Table, role: str) -> InputError:
     return InputError(
         f"{table.name} has no column for the {role}. Name it with --column {role}=NAME. "
         f"The columns are: {listing(table.frame, 40)}."
+        + """ For one cue on every trial, use --column "cues='A'"."""
+        * (role == "cues")
     )
 
 
@@ -138,7 +140,7 @@ def _stated_columns(roles: Roles, role: str, text: str) -> list[str]:
     if role == "offered" and text.lower() in ("session", "stimulus"):
         return []
     names = [text] if table.find(text) else as_list(text)
-    if role == "offered" or re.match("(letters|whole):", text):
+    if role == "offered" or re.search(r"\b(letters|whole):", text):
         names = [name.rpartition(":")[2] if not table.find(name) else name for name in names]
     names = [table.from_path.get(name, name) if not table.find(name) else name for name in names]
     if all(table.find(name) or re.fullmatch(r"[\w. ]+", name) for name in names):

@@ -34,7 +34,7 @@ class Cue:
     steps: tuple[int, int] | None = None  # the first and last, if the periods do not decide
 
     def __str__(self) -> str:
-        bare = len(self.name) == 1 and self.name.isalpha()
+        bare = len(self.name) == 1 and self.name.isupper()
         return (self.name if bare else f"({self.name})") + _span(self.steps)
 
 
@@ -67,8 +67,8 @@ class TrialType:
     def label(self) -> str:
         """The notation of one such trial."""
         periods, us = ["".join(map(str, period)) for period in self.periods], self.outcome
-        # Two cues U and S must not read as the outcome.
-        periods = [re.sub(r"US(?![^(]*\))", "U(S)", text) for text in periods]
+        # Two cues such as U and S must not read as a word.
+        periods = [re.sub(r"(?<=[UC])S(?![^(]*\))", "(S)", text) for text in periods]
         if us is None:
             ending = "-" * (not self.probe or not periods)
         elif us.period == len(periods) - 1 and not periods[-1]:

@@ -19,6 +19,7 @@ def parse_design(text: str, source: str = "The design") -> Design:
     """Groups stand on lines of their own, or between semicolons."""
     groups: dict[str, Group] = {}
     settings: dict[str, str] = {}
+    given_names: set[str] = set()
     for number, line in enumerate(text.translate(_MARKS).splitlines(), 1):
         scanner = Scanner(line, f"{source}, line {number}")
         while not scanner.take(r"(#(\s.*)?)?$"):
@@ -26,11 +27,18 @@ def parse_design(text: str, source: str = "The design") -> Design:
                 settings |= _settings(scanner)
             else:
                 named = scanner.take(r"([^:|;{}\[\]]*[^:|;{}\[\]\s])\s*:")
-                name = named[1] if named else str(len(groups) + 1)
+                name = named[1] if named else "1"
+                if groups and (not named or "1" in groups.keys() - given_names):
+                    raise scanner.error("Name each group, as in Control: 10A+. Phases part with |.")
+                if re.match(r"(?i)(phase|stage)\W*\d", name):
+                    raise scanner.error("A line is a group. Phases part with |.", scanner.start)
+                given_names |= {name} if named else set()
                 if name in groups:
                     raise scanner.error("Two groups have this name.", scanner.start)
                 groups[name] = Group(name, _phases(scanner), tuple(sorted(settings.items())))
             scanner.need(";|$", "This cannot stand here. A phase looks like 10A+/10AB-.")
+    if groups and settings != dict([*groups.values()][-1].settings):
+        raise InputError(f"{source} ends with an @ setting. Put it before the groups it is for.")
     return Design(tuple(groups.values()))
 
 
@@ -113,6 +121,12 @@ def _trial(scanner: Scanner) -> TrialType:
             raise scanner.error(
                 "Write the outcome as + or (US), and two cues as U(S).", scanner.start
             )
+        elif scanner.take(r"CS|[A-Z]?[a-z]{3,}|(?<=[\d\s])x(?=\s*[A-Z(])"):
+            raise scanner.error(
+                "Each letter would be a cue. Write a name in brackets, as in 10(tone)+, "
+                "and a count with no x. If the letters are cues, bracket one: C(S).",
+                scanner.start,
+            )
         elif cue := scanner.take(rf"\(({_NAME})\)|([^\W\d_])"):
             name = (cue[1] or cue[2]).strip()
             if not name or name in ("end", "spread") or name in [c.name for c in periods[-1]]:
@@ -146,7 +160,7 @@ def _trial(scanner: Scanner) -> TrialType:
 def _outcome(scanner: Scanner, period: int, size: float, inside: bool) -> Outcome:
     """What follows `+`, or `(US`: a size, a probability, a rate and steps, each optional."""
     # A number that runs into a cue is the next trial's count, after a forgotten slash.
-    given = scanner.take(rf"=\s*({NUMBER})" if inside else rf"({NUMBER})(?![\w.%(#])")
+    given = scanner.take(rf"=\s*({NUMBER})" if inside else rf"(?<=\+)({NUMBER})(?![\w.%(#])")
     outcome = Outcome(period, float(given[1]) if given else size)
     if chance := scanner.take(rf"@?\s*({NUMBER})\s*%|@\s*({NUMBER})"):
         outcome = replace(outcome, probability=float(chance[2] or float(chance[1]) / 100))

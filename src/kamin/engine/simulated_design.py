@@ -9,12 +9,14 @@ import pandas as pd
 from kamin.catalogue import Named, find_model
 from kamin.data.cues import joined_cues
 from kamin.designs.design import Design, Group
+from kamin.designs.reading import read_design
 from kamin.designs.script import write_script
 from kamin.engine.assignment import Assignment, assign, per_model
 from kamin.engine.population import Population
 from kamin.engine.scripted import given_columns, play_script
 from kamin.engine.simulated_table import as_columns, limit_rows, with_subjects
-from kamin.errors import InputError, whole_number
+from kamin.errors import InputError, listing, whole_number
+from kamin.models import BUILT_IN
 
 
 def model_of(design: Design) -> str | None:
@@ -81,16 +83,39 @@ def through_design(
     return with_subjects(table, script.lengths, values, columns, assignments[0].model)
 
 
+def design_summary(model: str | None, text: str, table: pd.DataFrame) -> str:
+    """How the design was read, and anything about the run that its author would not expect."""
+    design = read_design(text)
+    named = find_model(model or str(model_of(design)))
+    lines = [str(group)[:200] for group in design.groups[:12]] + [f"cues: {listing(design.cues)}"]
+    largest = table["outcome"].abs().max()
+    if not largest:
+        lines.append("No trial has a US. Write one as + or (US).")
+    elif "prediction" in table and not table["prediction"].abs().max(
+        skipna=False
+    ) < 10 * largest * len(design.cues):
+        lines.append(
+            "The predictions run away: a compound's learning rates sum to over 2. Lower them."
+        )
+    if not all(_is_meant(named, group) for group in design.groups):
+        lines.append(
+            f"The design's parameter values are for another model, so {named.name} keeps its own."
+        )
+    return "\n  ".join(["Read the design as", *lines])
+
+
+def _is_meant(named: Named, group: Group) -> bool:
+    meant = dict(group.settings).get("model")
+    return meant is None or (meant in BUILT_IN and isinstance(named.model, BUILT_IN[meant]))
+
+
 def group_assignment(named: Named, group: Group, options: Mapping[str, Any]) -> Assignment:
     """The values that a design gives a group count if they are meant for this model.
 
     The user's own come first, and a general one replaces the design's values for single cues.
     """
-    settings = dict(group.settings)
-    settings.pop("subjects", None)
-    meant = settings.pop("model", None)
-    if meant and type(find_model(meant).model) not in type(named.model).__mro__:
-        settings = {}
+    settings = {name: value for name, value in group.settings if name not in ("model", "subjects")}
+    settings = settings if _is_meant(named, group) else {}
     said = {*options, *vars(named.model)}
     (own,) = per_model(
         {n: v for n, v in settings.items() if n.partition("[")[0] not in said}, [named]

@@ -21,7 +21,7 @@ from kamin.inference.plan import Plan, for_each_label, make_plans
 from kamin.inference.result import Fit, new_record
 from kamin.inference.search import default_starts
 from kamin.inference.spaces import BoxAxis, PriorAxis
-from kamin.inference.units import outcome_scale, sizes, with_initial
+from kamin.inference.units import check_scale, outcome_scale, sizes, with_initial
 
 METHODS = ("mle", "map")
 MOST_COORDINATES = 200
@@ -72,7 +72,7 @@ def fit(
     readers = {_reader_key(m): m for m in settled}
     read = {key: read_dataset(table, m, reading, as_list(by)) for key, m in readers.items()}
     datasets = [read[_reader_key(m)] for m in settled]
-    _require_same_trials(plans, datasets)
+    _check_data(plans, datasets)
 
     plans = [
         with_initial(for_each_label(*pair), pair[1]) for pair in zip(plans, datasets, strict=True)
@@ -107,7 +107,7 @@ def _reader_key(model: Model) -> Hashable:
     return tuple(model.kinds.items()), model.impossible(np.zeros(0))[1]
 
 
-def _require_same_trials(plans: Sequence[Plan], datasets: Sequence[Dataset]) -> None:
+def _check_data(plans: Sequence[Plan], datasets: Sequence[Dataset]) -> None:
     def scored(plan: Plan, dataset: Dataset) -> tuple[list[list[str]], bytes]:
         responses = plan.assignment.model.responses
         columns = [dataset.roles[name] for names in responses for name in names]
@@ -118,6 +118,7 @@ def _require_same_trials(plans: Sequence[Plan], datasets: Sequence[Dataset]) -> 
             *dataset.roles
         }:
             raise no_column(dataset.table, name)
+        check_scale(plan, dataset)
         if not dataset.scored.any():
             raise InputError(f"{dataset.table.name} has no scored trial: all are missed or forced.")
         if dataset is not datasets[0] and scored(plan, dataset) != scored(plans[0], datasets[0]):

@@ -49,6 +49,12 @@ def summary(run: Mapping[str, Any], subjects: pd.DataFrame, comparison: pd.DataF
         best = comparison.iloc[0]
         fits = counted(best["n_fits"], "fit")
         lines += ["", f"Best by {CRITERIA[best['ranked_by']]} over {fits}: {best['model']}"]
+        if lacking := listing(
+            subjects["model"][subjects["log_evidence"].isna() & subjects["bic"].notna()].unique()
+        ):
+            lines += indented(
+                [f"Some fits of {lacking} have no evidence: no smooth peak was found."]
+            )
         if lost := len(subjects) // len(comparison) - best["n_fits"]:
             lines += indented(
                 [f"That leaves out {counted(lost, 'fit')} for which a model has none."]

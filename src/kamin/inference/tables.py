@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import Choice, Offered
+from kamin.core.columns import Choice, Offered, Response
 from kamin.data.dataset import Dataset
 from kamin.errors import InputError
 from kamin.inference.estimates import Estimates
@@ -25,9 +25,10 @@ def _per_cell(array: np.ndarray, plan: Plan, dataset: Dataset) -> np.ndarray:
 
 
 def estimated_values(plan: Plan, dataset: Dataset, estimates: Estimates) -> dict[str, np.ndarray]:
-    """Each cell's estimates. A unit with no scored trial has none."""
+    """Each cell's estimates. A unit with no scored trial, or a constant response, has none."""
     values = _per_cell(estimates.value, plan, dataset)
-    values[(np.bincount(dataset.unit, dataset.scored_per_cell) == 0)[dataset.unit]] = np.nan
+    telling = dataset.scored_per_cell * ~_constant(dataset)
+    values[(np.bincount(dataset.unit, telling) == 0)[dataset.unit]] = np.nan
     return dict(zip(plan.free, values.T, strict=True))
 
 
@@ -40,13 +41,15 @@ def subject_table(
         ):
             raise InputError(f"The results already have a column {name!r}. Rename yours.")
     trials, free = dataset.scored_per_cell, len(plan.free)
-    fitted = (trials > 0) & np.isfinite(log_lik)
+    constant = _constant(dataset)
+    fitted = (trials > 0) & ~constant & np.isfinite(log_lik)
     log_lik, chance = np.where(fitted, log_lik, np.nan), _chance(dataset)
     converged = estimates.converged[dataset.unit] & fitted
     # Cells that are fitted together share their unit's evidence evenly.
     share = np.where(fitted, 1 / np.bincount(dataset.unit)[dataset.unit], np.nan)
 
-    flags = {"no trials": trials == 0, "not converged": ~converged & (trials > 0)}
+    flags = {"no trials": trials == 0, "constant response": constant}
+    flags["not converged"] = ~converged & ~constant & (trials > 0)
     flags["no better than chance"] = 2 * (log_lik - chance) < _chi_squared_95(free)
     for flag, marked in (
         ("at bound", estimates.at_bound),
@@ -71,6 +74,17 @@ def subject_table(
     if method == "map":
         columns["log_posterior"] = estimates.log_posterior[dataset.unit] * share
     return pd.concat([dataset.cells, pd.DataFrame(columns)], axis=1)
+
+
+def _constant(dataset: Dataset) -> np.ndarray:
+    """The cells whose continuous response never varies, so that its likelihood has no limit."""
+    constant = np.zeros(len(dataset.cells), bool)
+    for column in dataset.columns:
+        if isinstance(column.kind, Response):
+            responses = pd.Series(dataset.values[column.name][dataset.scored])
+            each = responses.groupby(dataset.cell[dataset.scored])
+            constant[each.min().index] |= (each.min() == each.max()).to_numpy()
+    return constant
 
 
 def _joined(flags: dict[str, np.ndarray]) -> list[str]:

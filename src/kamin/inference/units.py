@@ -8,7 +8,9 @@ import numpy as np
 from kamin.core.columns import Response
 from kamin.core.parameters import Parameter
 from kamin.data.dataset import Dataset
+from kamin.data.reading import option
 from kamin.engine.likelihood import Likelihood
+from kamin.errors import InputError
 from kamin.inference.plan import Plan
 
 
@@ -24,6 +26,18 @@ def outcome_scale(dataset: Dataset) -> float:
         if scale := min(max(-low, high), high - low) or (abs(high) if not share else 0):
             return float(scale)
     return 1.0
+
+
+def check_scale(plan: Plan, dataset: Dataset) -> None:
+    """Refuse outcomes for which a rule is not defined."""
+    size, most = np.abs(_outcomes(dataset)).max(initial=0), plan.assignment.model.largest_outcome
+    if size > most:
+        column = dataset.roles["outcome"][0]
+        term = f"`{column}`" if column in dataset.table.frame else f"({column})"
+        raise InputError(
+            f"{plan.name} assumes outcomes of at most {most:g}, and these reach {size:g}. Use "
+            f"{option('--column', f'outcome={term} / {size / most:.15g}')}."
+        )
 
 
 def with_initial(plan: Plan, dataset: Dataset) -> Plan:

@@ -26,6 +26,7 @@ def _advantage(strength: Array, total: Array, target: Array) -> Array:
 class Attentional(Elemental):
     """The state is the strengths, the associabilities, and then whatever else the model needs."""
 
+    largest_outcome = 1.0  # associability is on the scale of the error, and multiplies it
     alpha: float
 
     def start(self, trial: Trial) -> Any:

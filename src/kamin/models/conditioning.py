@@ -11,6 +11,7 @@ from kamin.core.columns import Cues, InUse, Number, Response, Trial
 from kamin.core.distributions import Beta, Distribution, Normal, Poisson
 from kamin.core.model import Model
 from kamin.core.parameters import positive, real
+from kamin.errors import ModelError
 
 
 class Conditioning(Model):
@@ -70,7 +71,10 @@ class Conditioning(Model):
 
     def learn(self, state: Any, trial: Trial) -> tuple[Any, dict[str, Any]]:
         error = self.error(state, trial)
-        learned, latents = self.update(state, trial, error)
+        result = self.update(state, trial, error)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise ModelError("update must return the new state and a dict of latents: `state, {}`")
+        learned, latents = result
         shared = {"prediction": self.predict(state, trial), "prediction_error": error}
         return learned, shared | self.view(state, trial) | latents
 

@@ -8,7 +8,7 @@ from jax import Array
 
 from kamin.core import rules
 from kamin.core.columns import Trial
-from kamin.core.parameters import positive, unit
+from kamin.core.parameters import positive, real, unit
 from kamin.errors import whole_number
 from kamin.models.conditioning import Conditioning, us_rate
 from kamin.models.elemental import Learned
@@ -110,6 +110,7 @@ class LatentCause(_LatentCauses):
     a: float = positive(1.0, units=0, doc="prior count of presence")
     b: float = positive(1.0, units=0, doc="prior count of absence")
     stickiness: float = positive(0.0, free=False, units=0, doc="bonus for the last cause")
+    slope: float = real(1.0, units=0, response_units=1, doc="response for each unit of signal")
     max_causes: int = 10
 
     def start(self, trial: Trial) -> Causes:

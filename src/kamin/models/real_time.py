@@ -34,9 +34,7 @@ def _ended(series: Array) -> Array:
 def _look_up(table: Array, places: Array) -> Array:
     """Each row's entries at that row's places, which are kept within it."""
     inside = jnp.clip(places, 0, table.shape[1] - 1)
-    return jnp.take_along_axis(
-        table, inside, axis=1, mode="promise_in_bounds", wrap_negative_indices=False
-    )
+    return jnp.take_along_axis(table, inside, axis=1, mode="promise_in_bounds")
 
 
 class RealTime(Conditioning):

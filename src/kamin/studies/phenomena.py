@@ -19,7 +19,7 @@ from kamin.errors import InputError, unknown
 
 CATALOGUE = Path(__file__).with_name("phenomena.toml")
 MARGIN = 0.02  # by which every inequality must hold
-_PROBE = re.compile(r"(\w+)\[(.+?)(?:@(\d+))?\](?:\.v\((\d+)\)|\.(\w+))?")
+_PROBE = r"\[(.+?)(?:@(\d+))?\](?:\.v\((\d+)\)|\.(\w+))?"  # after a group's name
 _OPERATORS: dict[type, Callable[..., Any]] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul},
     **{ast.Div: operator.truediv, ast.Gt: operator.sub, ast.Lt: lambda a, b: b - a},
@@ -107,7 +107,10 @@ def _phenomenon(name: str, entry: Any, place: str) -> Phenomenon:
                 f'{place} needs design = "..." and tests = ["..."], and may have family, margin '
                 "and about."
             )
+    if any(group.settings for group in design.groups):
+        raise InputError(f"{place}: a phenomenon serves every model, so it has no @ settings.")
     probes: list[Probe] = []
+    names = "".join(f"{re.escape(group.name)}|" for group in design.groups if " " in group.name)
 
     def named(reference: re.Match[str]) -> str:
         probes.append(_probe(design, reference, place))
@@ -115,7 +118,7 @@ def _phenomenon(name: str, entry: Any, place: str) -> Phenomenon:
 
     tests = []
     for text in map(str, texts):
-        source = _PROBE.sub(named, text).strip()
+        source = re.sub(rf"({names}\w+){_PROBE}", named, text).strip()
         try:
             test = ast.parse(source, mode="eval").body
             if not isinstance(test, ast.Compare):
