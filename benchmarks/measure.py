@@ -52,4 +52,4 @@ def run_process(arguments, **environment):
 
 
 def report(what, ours, theirs, peer):
-    print(f"  {what}: kamin {ours:.3f} s, {peer} {theirs:.3f} s: {theirs / ours:.1f}x", flush=True)
+    print(f"  {what}: kamin {ours:.3f} s, {peer} {theirs:.3f} s: {theirs / ours:.3g}x", flush=True)

@@ -37,7 +37,7 @@ def two_sides(x, choices, outcomes):
 
 
 def compare(name, fit, loss, sequences, upper, reference):
-    """Add Sobol starts one at a time, until no subject is worse than the reference."""
+    """Add Sobol starts one at a time, until no subject is worse than kamin has it."""
     fit()
     ours, fitted = cpu_seconds(fit, 3)
     our_loss = -fitted.subjects["log_lik"].to_numpy()
@@ -53,14 +53,14 @@ def compare(name, fit, loss, sequences, upper, reference):
             ]
         )
         best, theirs = np.minimum(best, losses), theirs + seconds
-        missed = (best > reference + TOLERANCE).sum()
-        if count in (4, len(starts)) or not missed:
-            report(name, ours, theirs, f"Numba and SciPy with {count} starts ({missed} missed)")
+        missed = (best > our_loss + TOLERANCE).sum()
+        if count in (4, 8, 16, len(starts)) or not missed:
+            peer = f"Numba and SciPy with {count} starts ({missed} worse, total {best.sum():.3f})"
+            report(name, ours, theirs, peer)
         if not missed:
             break
-    for who, found in (("kamin", our_loss), ("peer", best)):
-        missed = (found > reference + TOLERANCE).sum()
-        print(f"    {who}: total {found.sum():.3f}, {missed} worse than the reference")
+    worse = (our_loss > reference + TOLERANCE).sum()
+    print(f"    kamin's total is {our_loss.sum():.3f}, with {worse} worse than the reference")
 
 
 def main():

@@ -1,6 +1,7 @@
 import csv
 import json
 import pickle
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -107,6 +108,14 @@ def test_a_locked_file_leaves_the_earlier_output(fitted, tmp_path, monkeypatch):
     with pytest.raises(km.InputError, match="Close any program"):
         km.save(fitted, tmp_path, report=False)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["long.csv", "long.tsv.gz", "long.parquet"])
+def test_a_long_table_is_written_whole_and_in_order(name, tmp_path):
+    table = pd.DataFrame({"row": range(350_001)}).eval("seventh = row / 7")
+    km.save(table, tmp_path / name)
+    read = partial(pd.read_csv, sep="\t" if "tsv" in name else ",", float_precision="round_trip")
+    assert (pd.read_parquet if "parquet" in name else read)(tmp_path / name).equals(table)
 
 
 def test_replay_keeps_an_input_column_that_has_a_latents_name():

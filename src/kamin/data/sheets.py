@@ -105,7 +105,7 @@ def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) ->
 
 
 def _transposed(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
-    return [pa.array([row[i] for row in rows], pa.string()) for i in range(width)]
+    return [pa.array([row[i] for row in rows], pa.large_string()) for i in range(width)]
 
 
 def _find_header(
@@ -220,7 +220,7 @@ def _read_rows(
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
     places = np.arange(len(table) + len(uneven))
     if uneven:

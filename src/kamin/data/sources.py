@@ -68,6 +68,7 @@ def _from_files(paths: Sequence[Any], expected: Collection[str], reading: Readin
             sheets.append((file, sheet))
             _limit(rows := rows + len(sheet.lines))
     frame = _stacked([sheet for _, sheet in sheets])
+    pa.default_memory_pool().release_unused()  # or the parser's buffers stay for the whole run
     names = [sheet.name for _, sheet in sheets]
     origin = np.repeat(np.arange(len(sheets), dtype=np.int32), [len(s.lines) for _, s in sheets])
 
@@ -118,7 +119,7 @@ def _stacked(sheets: Sequence[Sheet]) -> pd.DataFrame:
             if given or any(map(as_text, column.unique().to_pylist())):
                 as_read = len(sheets) == 1 or pa.types.is_nested(column.type)
                 name = spelling.setdefault(name_key(name), name)
-                part[name] = column if as_read else column.cast(pa.string())
+                part[name] = column if as_read else column.cast(pa.large_string())
         parts.append(pa.table(part))
     return pa.concat_tables(parts, promote_options="default").to_pandas(types_mapper=_TEXT.get)
 

@@ -1,6 +1,7 @@
 """A table as a CSV, TSV or Parquet file, and back."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from kamin.data.cells import as_text
 TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 # A spreadsheet runs a cell that begins like a formula. An apostrophe before it keeps it text.
 _FORMULA = r"'*[=+\-@\t\r]"
+_CELLS_PER_PART = 200_000
 _NUMBER = r"^[-+]([\d.,]+([eE][-+]?\d+)?)?$"
 
 
@@ -27,9 +29,21 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         parquet.write_table(pa.table(columns, list(frame)), path)
         return
     table = pa.table(list(map(_defused, columns)), _defused(pa.array(list(frame))).to_pylist())
-    options = pyarrow.csv.WriteOptions(delimiter="\t" if ".tsv" in name[-7:] else ",")
-    with pa.output_stream(path, compression="gzip" if name.endswith(".gz") else None) as file:
-        pyarrow.csv.write_csv(table, file, options)
+
+    def as_csv(first: int) -> Any:
+        delimiter = "\t" if ".tsv" in name[-7:] else ","
+        options = pyarrow.csv.WriteOptions(include_header=first == 0, delimiter=delimiter)
+        pyarrow.csv.write_csv(table.slice(first, rows), text := pa.BufferOutputStream(), options)
+        return text.getvalue()
+
+    # Spelling out numbers is the slowest part of a large replay, so the cores share it.
+    rows, threads = max(1, _CELLS_PER_PART // max(len(columns), 1)), min(pa.cpu_count(), 8)
+    firsts = range(0, max(len(table), 1), rows)
+    compression = "gzip" if name.endswith(".gz") else None
+    with pa.output_stream(path, compression) as file, ThreadPoolExecutor(threads) as pool:
+        for at in range(0, len(firsts), threads):
+            for part in pool.map(as_csv, firsts[at : at + threads]):
+                file.write(part)
 
 
 def read_written_table(path: Path, text: Iterable[str]) -> pd.DataFrame:
