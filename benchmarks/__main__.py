@@ -2,6 +2,7 @@ import importlib
 import os
 import platform
 import sys
+import tempfile
 
 from benchmarks.measure import SHARED
 
@@ -10,6 +11,8 @@ NAMES = ["study", "real_fits", "process", "conditioning", "scaling"]
 if not SHARED.is_dir():
     sys.exit(f"The benchmarks read their baseline and data from {SHARED}, which is not there.")
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
+cache = tempfile.TemporaryDirectory()  # so that a first call really compiles
+os.environ["KAMIN_CACHE"] = cache.name
 for name in sys.argv[1:] or NAMES:
     module = importlib.import_module(f"benchmarks.{name}")
     print(f"\n{name}: {module.__doc__.splitlines()[0]}", flush=True)

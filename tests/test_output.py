@@ -37,6 +37,18 @@ def test_a_saved_fit_loads_whole(fitted, tmp_path):
     assert loaded.run["format_version"] == 1
 
 
+def test_a_folder_of_format_1_opens_whole_and_replays():
+    stored = km.load(Path(__file__).with_name("format_1"))
+    assert stored.run["format_version"] == 1
+    assert list(stored.subjects.subject) == ["007", "=1+1"]
+    assert [len(stored.trials), len(stored.group), len(stored.comparison)] == [24, 6, 1]
+    trials = stored.trials[["subject", "trial", "choice", "outcome"]]
+    assert list(km.replay("delta", trials, fit=stored).log_lik) == pytest.approx(
+        list(stored.trials.log_lik)
+    )
+    assert "2 subjects" in str(stored)
+
+
 def test_labels_stay_text_in_the_page_and_the_spreadsheet(fitted, tmp_path):
     km.save(fitted, tmp_path)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
