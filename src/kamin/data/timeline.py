@@ -55,7 +55,10 @@ def _subject_codes(roles: Roles, column: str) -> np.ndarray:
     table = roles.table
     codes, texts = table.texts(column)
     if "" in texts:
-        problem = "the subject is blank. Give every trial its subject, also under a merged cell."
+        problem = (
+            "the subject is blank. Give every trial its subject, also under a merged cell, and "
+            "delete a row of units or notes."
+        )
         table.refuse(codes == texts.index(""), column, problem)
     first: dict[str, str] = {}
     for i, text in enumerate(texts):
