@@ -75,6 +75,13 @@ def blamed_on(code: Callable[..., Any] | Path) -> Iterator[None]:
         raise _explained(error, code) from error
 
 
+def as_pair(result: Any, method: str, what: str) -> tuple[Any, dict[str, Any]]:
+    """What a method returned, if it is a state and a dict."""
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise ModelError(f"{method} must return the new state and a dict of {what}: `state, {{}}`")
+    return result
+
+
 def _explained(error: Exception, code: Callable[..., Any] | Path) -> ModelError:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if is_users(frame.filename)]

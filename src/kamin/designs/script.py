@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,12 @@ class Script:
     events: list[Event]
     index: np.ndarray
     lengths: np.ndarray  # of each subject
+
+    @cached_property
+    def time(self) -> np.ndarray:
+        """Each trial's place among its subject's, from 0."""
+        first = np.cumsum(self.lengths) - self.lengths
+        return np.asarray(np.arange(len(self.index)) - first.repeat(self.lengths))
 
 
 def write_script(groups: Sequence[Group], subjects: int, seed: int) -> Script:

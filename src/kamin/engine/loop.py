@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from kamin.core.columns import Choice, Trial
 from kamin.core.distributions import Distribution
-from kamin.core.mistakes import blamed_on
+from kamin.core.mistakes import as_pair, blamed_on
 from kamin.core.model import Model
 from kamin.engine.tracing import is_key
 from kamin.errors import ModelError
@@ -88,9 +88,8 @@ def state_and_columns(
     result: Any, state: Any, method: str, what: str
 ) -> tuple[Any, dict[str, Any]]:
     """Check the pair that a model's `learn` or a task's `step` returned."""
-    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-        raise ModelError(f"{method} must return the new state and a dict of {what}: `state, {{}}`")
-    return shaped_like(result[0], state), {str(k): jnp.asarray(v) for k, v in result[1].items()}
+    new, columns = as_pair(result, method, what)
+    return shaped_like(new, state), {str(k): jnp.asarray(v) for k, v in columns.items()}
 
 
 def shaped_like(new: Any, old: Any) -> Any:

@@ -34,7 +34,7 @@ class Program:
         if len(theta) > 1:
             theta = (theta * (jnp.arange(len(theta)) == row["@slot"])[:, None]).sum(0)[None]
         values = {name: theta[0, i] for i, name in enumerate(self.names)}
-        values |= {n: values.get(to, getattr(self.model, to, None)) for n, to in self.tied.items()}
+        values |= {n: values.get(to, getattr(self.model, to)) for n, to in self.tied.items()}
         whole = {name: value for name, value in values.items() if name in self.model.parameters}
         for name in [name for name in values if name not in whole]:
             base, label = split_name(name)

@@ -78,12 +78,10 @@ def play_script(
     task = _Scripted().traced(
         {"events": {n: np.resize(v, (size, *v.shape[1:])) for n, v in events.items()}}
     )
-    first = np.cumsum(script.lengths) - script.lengths
-    time = (np.arange(len(script.index)) - first.repeat(script.lengths)).astype(np.uint32)
     lanes = lanes_of(values, len(script.lengths), seed)
     # A user may edit a model at any time, but a built-in one need not be traced again.
     identity = repr(player) if type(assignment.model) in models.BUILT_IN.values() else None
-    rows = {"event": script.index, "time": time}
+    rows = {"event": script.index, "time": script.time.astype(np.uint32)}
     recorder = Recorder(player.start, player.step, task, lanes, rows, identity)
     return recorder.run(script.lengths, label), columns
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kamin.catalogue import Named, find_model
+from kamin.core.parameters import split_name
 from kamin.data.cues import joined_cues
 from kamin.designs.design import Design, Group
 from kamin.designs.reading import read_design
@@ -69,11 +70,10 @@ def through_design(
             codes.astype(np.int16 if len(codes) < 2**15 else int)[index], categories, validate=False
         )
 
-    first = np.cumsum(script.lengths) - script.lengths
     table = {
         "group": text([event.group.name for event in events]),
         "phase": np.array([event.phase for event in events])[index],
-        "trial": np.arange(1, len(index) + 1) - first.repeat(script.lengths),
+        "trial": script.time + 1,
         "trial_type": text([event.trial.label for event in events]),
         "cues": text([joined_cues(event.trial.cues, cues) for event in events]),
         **{name: column[index] for name, column in given_columns(events).items()},
@@ -117,9 +117,7 @@ def group_assignment(named: Named, group: Group, options: Mapping[str, Any]) -> 
     settings = {name: value for name, value in group.settings if name not in ("model", "subjects")}
     settings = settings if _is_meant(named, group) else {}
     said = {*options, *vars(named.model)}
-    (own,) = per_model(
-        {n: v for n, v in settings.items() if n.partition("[")[0] not in said}, [named]
-    )
+    (own,) = per_model({n: v for n, v in settings.items() if split_name(n)[0] not in said}, [named])
     return assign(named.model, own | dict(options), named.freed)
 
 
@@ -128,4 +126,4 @@ def _value_of(
 ) -> np.ndarray:
     """A group's values of a parameter that perhaps only another group was given."""
     default = np.full(size, assignment.model.parameter(name).default)
-    return own.get(name, own.get(name.partition("[")[0], default))
+    return own.get(name, own.get(split_name(name)[0], default))

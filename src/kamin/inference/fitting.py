@@ -1,7 +1,7 @@
 """Fitting models to each subject by maximum likelihood or maximum a posteriori."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -152,7 +152,7 @@ def _fit_one(
     problem = Problem(target, posterior, present.repeat(free, axis=1))
     estimates = estimate(problem, starts, seed, label)
     values = tables.estimated_values(plan, dataset, estimates)
-    replayed = partial(replay_trials, plan.assignment, dataset, values | plan.fixed)
+    replayed = cache(partial(replay_trials, plan.assignment, dataset, values | plan.fixed))
     log_lik = estimates.log_lik[dataset.unit]
     if slots > 1:
         log_lik = np.bincount(dataset.cell, replayed()["log_lik"][dataset.rows])

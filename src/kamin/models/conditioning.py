@@ -9,9 +9,9 @@ from jax import Array
 
 from kamin.core.columns import Cues, InUse, Number, Response, Trial
 from kamin.core.distributions import Beta, Distribution, Normal, Poisson
+from kamin.core.mistakes import as_pair
 from kamin.core.model import Model
 from kamin.core.parameters import positive, real
-from kamin.errors import ModelError
 
 
 class Conditioning(Model):
@@ -71,10 +71,7 @@ class Conditioning(Model):
 
     def learn(self, state: Any, trial: Trial) -> tuple[Any, dict[str, Any]]:
         error = self.error(state, trial)
-        result = self.update(state, trial, error)
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-            raise ModelError("update must return the new state and a dict of latents: `state, {}`")
-        learned, latents = result
+        learned, latents = as_pair(self.update(state, trial, error), "update", "latents")
         shared = {"prediction": self.predict(state, trial), "prediction_error": error}
         return learned, shared | self.view(state, trial) | latents
 
