@@ -3,10 +3,15 @@ import os
 import platform
 import sys
 import tempfile
+from pathlib import Path
 
 from benchmarks.measure import SHARED
 
-NAMES = ["study", "real_fits", "process", "conditioning", "scaling"]
+NAMES = [
+    path.stem
+    for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))
+    if "\ndef main():" in path.read_text(encoding="utf-8")
+]
 
 if not SHARED.is_dir():
     sys.exit(f"The benchmarks read their baseline and data from {SHARED}, which is not there.")

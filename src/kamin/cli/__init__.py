@@ -1,11 +1,16 @@
 """The `kamin` command: arguments in, one library call, files out."""
 
 import gc
+import importlib
 import io
 import sys
 
-from kamin.cli.commands import app
+from kamin.cli.app import app
 from kamin.errors import InputError
+
+# Importing a module adds its commands, and help lists them in this order.
+for _module in ("starting", "simulating", "replaying", "fitting", "checking", "tracks"):
+    importlib.import_module(f"kamin.cli.{_module}")
 
 
 def main() -> None:

@@ -33,3 +33,10 @@ class Task(Record):
     def step(self, state: Any, trial: Trial, key: Array) -> tuple[Any, dict[str, Any]]:
         """The state after the response `trial.asked`, and the columns that follow it."""
         raise NotImplementedError("A task needs a method step(self, state, trial, key)")
+
+    def behaviour(self, table: Any) -> dict[str, Any]:
+        """The task's usual statistics of a table of trials, real or simulated.
+
+        Each is a pandas Series of means over subjects, with the conditions as its named index.
+        """
+        return {}

@@ -1,6 +1,7 @@
 """The built-in models. They use only the interface that a user's model has."""
 
 from kamin.core.model import Model
+from kamin.models import choice, swimmers
 from kamin.models.actors import Delta, DirectActor
 from kamin.models.attention import Hybrid, LePelley, Mackintosh, PearceHall
 from kamin.models.conditioning import Conditioning
@@ -38,4 +39,6 @@ BUILT_IN: dict[str, type[Model]] = {
     "td": TD,
     "kalman_td": KalmanTD,
     "belief_td": BeliefTD,
+    **choice.BUILT_IN,
+    **swimmers.BUILT_IN,
 }

@@ -49,14 +49,14 @@ def file_names(report: bool) -> list[str]:
 
 
 def save_with_extras(
-    table: pd.DataFrame, path: Path, plot: Path | None, steps: Path | None
+    table: pd.DataFrame, path: Path, plot: Path | None, steps: Path | None, task: str | None = None
 ) -> None:
     """Write a table and, if asked, its picture and its time course. All are made before any is."""
     course = time_course(table) if steps else None
     if plot:
         from kamin.report.simulations import plot_simulation
 
-        save_file(plot, plot_simulation(table).savefig, endings=PICTURE_ENDINGS)
+        save_file(plot, plot_simulation(table, task).savefig, endings=PICTURE_ENDINGS)
     if steps:
         save(course, steps)
     save(table, path)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from kamin.catalogue import AnyTask
 from kamin.errors import InputError
 from kamin.report.style import GREY, line_style, panels, plain
 from kamin.report.time_course import step_columns
@@ -14,7 +15,7 @@ MOST_PANELS = 24
 MOST_LINES = 18
 
 
-def plot_simulation(table: pd.DataFrame) -> Figure:
+def plot_simulation(table: pd.DataFrame, task: AnyTask | None = None) -> Figure:
     """Draw a simulated table, averaged over the subjects of each group and point of a grid."""
     strengths = [name for name in table if name.startswith("strength_")][:MOST_LINES]
     errors, parts = step_columns(table, "error"), _parts(table)

@@ -1,0 +1,90 @@
+"""The commands that need no data."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import kamin
+from kamin.cli import options as opt
+from kamin.cli.app import app, listed
+
+
+@app.command()
+def simulate(
+    out: opt.OutFile,
+    model: Annotated[str | None, Option("--model", metavar="MODEL", help=opt.MODEL_HELP)] = None,
+    task: Annotated[
+        str | None,
+        Option("--task", metavar="TASK", help="A name, 'reversal(every=20)' or file.py:Class."),
+    ] = None,
+    design: opt.Design = None,
+    subjects: Annotated[int | None, Option(help="In each group and point of a grid.")] = None,
+    trials: Annotated[int | None, Option(help="In each session. The task has a default.")] = None,
+    sessions: Annotated[int, Option(help="For each subject.")] = 1,
+    set: opt.SetMany = None,
+    seed: Annotated[int | None, Option(help="Drawn afresh, and printed, unless given.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw it: .png, .svg or .pdf.")
+    ] = None,
+    time_course: opt.TimeCourse = None,
+) -> None:
+    """Let a model play a task or go through a conditioning design, and write the trials."""
+    from kamin.engine.simulated_design import design_summary
+    from kamin.report.saving import check_outputs, save_with_extras
+
+    check_outputs(out, plot, time_course)
+    table = kamin.simulate(
+        model,
+        task,
+        design=design,
+        subjects=subjects,
+        trials=trials,
+        sessions=sessions,
+        set=opt.pairs("--set", set),
+        seed=seed,
+    )
+    save_with_extras(table, out, plot, time_course, task)
+    if design:
+        print(design_summary(model, design, table), end="\n\n")
+    written = listed(out, plot, time_course)
+    print(f"Wrote {written} ({len(table):,} trials, seed {table.attrs['seed']})")
+
+
+@app.command()
+def equilibrium(
+    design: Annotated[str, Option("--design", metavar="TEXT_OR_FILE")], set: opt.Set = None
+) -> None:
+    """Print the strengths at which Rescorla-Wagner settles in each phase of a design."""
+    strengths = kamin.equilibrium(design, set=opt.pairs("--set", set))
+    print(strengths.to_string(index=False, float_format=lambda v: f"{round(v, 6) + 0.0:g}"))
+
+
+@app.command()
+def phenomena(
+    out: opt.OutFolder,
+    model: Annotated[
+        opt.Several,
+        Option("--model", metavar="MODEL", help="By default, every conditioning model."),
+    ] = None,
+    add: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="More phenomena, in TOML.")
+    ] = None,
+    only: Annotated[
+        opt.Several, Option(metavar="NAME", help="A phenomenon or family to run.")
+    ] = None,
+    draws: Annotated[
+        int | None, Option(help="Parameter sets behind each share; 0 for none.")
+    ] = None,
+    seed: Annotated[int, Option(help="Decides the draws.")] = 0,
+    set: opt.Set = None,
+) -> None:
+    """Score conditioning models on 69 known effects, and on your own."""
+    from kamin.data.output import check_folder
+    from kamin.studies.scorecard import FILES, save_scorecard, scorecard_summary
+
+    check_folder(out, FILES)
+    values = opt.pairs("--set", set)
+    card = kamin.phenomena(model, add=add or (), only=only, set=values, draws=draws, seed=seed)
+    save_scorecard(card, out)
+    print(f"{scorecard_summary(card)}\n\nWrote {out}: {', '.join(FILES)}")

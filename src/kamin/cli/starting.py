@@ -1,0 +1,24 @@
+"""The commands to begin with."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import kamin
+from kamin.cli import options as opt
+from kamin.cli.app import app
+
+
+@app.command()
+def demo(out: opt.OutFolder = Path("kamin-demo")) -> None:
+    """Simulate a study, fit it, and show true against recovered parameters."""
+    print(kamin.demo(out))
+
+
+@app.command()
+def models(
+    name: Annotated[str | None, Argument(help="A model, a task, or file.py:Class.")] = None,
+) -> None:
+    """List the models and tasks, or show one."""
+    print(kamin.describe(name))
