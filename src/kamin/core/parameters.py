@@ -14,6 +14,7 @@ class Declaration(TypedDict, total=False):
     free: bool
     tied: str
     prior: Any
+    sd_prior: str
     bounds: tuple[float, float]
     units: int
     response_units: int
@@ -29,7 +30,11 @@ class Parameter:
         low, high: the values for which the model is defined.
         free: whether a fit estimates it without being asked.
         tied: the parameter whose value it takes unless it is set or freed.
-        prior: text such as "gamma(2, 3)", or a frozen SciPy distribution.
+        prior: text such as "gamma(2, 3)", or a frozen SciPy distribution. With
+            "probit_normal(0, 1)", a parameter with two limits has the probit link. Under MCMC
+            this is the prior of the group's mean.
+        sd_prior: under MCMC, the prior of the group's SD on the scale of the link:
+            "half_normal(0.2)" or "half_cauchy(1)". If unstated, it is half_normal(1).
         bounds: where maximum likelihood searches an endless range.
         units: the power of the outcome's unit that it carries: 1 for a value, -1 for an inverse
             temperature. If unstated, a fit finds it from the model.
@@ -45,6 +50,7 @@ class Parameter:
     free: bool = True
     tied: str | None = None
     prior: Any = None
+    sd_prior: str | None = None
     bounds: tuple[float, float] | None = None
     units: int | None = None
     response_units: int = 0

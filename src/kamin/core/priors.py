@@ -1,7 +1,9 @@
 """The map from a parameter's range to the whole real line, and priors on that line."""
 
 import ast
+import contextlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, Protocol
@@ -45,6 +47,29 @@ class Link:
                 return np.log(value - self.low)
             return -np.log(self.high - value) if math.isfinite(self.high) else value
 
+    @property
+    def name(self) -> str:
+        return ("identity", "log", "logit")[math.isfinite(self.low) + math.isfinite(self.high)]
+
+
+class Probit(Link):
+    """The normal distribution function between two limits."""
+
+    def value(self, x: Any) -> tuple[Floats, Floats]:
+        from scipy.special import ndtr  # slow to import, and only this link needs it
+
+        width = self.high - self.low
+        return self.low + width * ndtr(x), width * np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+
+    def inverse(self, value: Any) -> Any:
+        from scipy.special import ndtri
+
+        return ndtri((value - self.low) / (self.high - self.low))
+
+    @property
+    def name(self) -> str:
+        return "probit"
+
 
 class Prior(Protocol):
     """A normalised density over `x`, the parameter on the scale of its link."""
@@ -61,6 +86,7 @@ class LinkNormal:
 
     mean: float
     sd: float
+    family: str = "link_normal"
 
     def log_density(self, x: Floats) -> tuple[Floats, Floats]:
         z = (x - self.mean) / self.sd
@@ -71,7 +97,7 @@ class LinkNormal:
         return np.asarray(inverse(share))
 
     def __str__(self) -> str:
-        return f"link_normal({self.mean:.6g}, {self.sd:.6g})"
+        return f"{self.family}({self.mean:.6g}, {self.sd:.6g})"
 
 
 class NaturalPrior:
@@ -100,6 +126,45 @@ class NaturalPrior:
         return self.text
 
 
+@dataclass(frozen=True)
+class SpreadPrior:
+    """The prior of a group's SD on the scale of the link: `half_normal` or `half_cauchy`."""
+
+    family: str = "half_normal"
+    scale: float = 1.0
+
+    def log_density(self, sd: Floats) -> Floats:
+        """Up to a constant."""
+        squared = (sd / self.scale) ** 2
+        return -0.5 * squared if self.family == "half_normal" else -np.log1p(squared)
+
+    def __str__(self) -> str:
+        return f"{self.family}({self.scale:.6g})"
+
+
+def make_spread_prior(given: Any) -> SpreadPrior:
+    """Read text such as "half_normal(0.2)"."""
+    family, (scale,) = _parsed(str(given), ("half_normal", "half_cauchy"), "one number", "0.5")
+    if not 0 < scale < math.inf:
+        raise InputError(f"The scale in {given!r} must be above 0.")
+    return SpreadPrior(family, scale)
+
+
+def _parsed(
+    text: str, families: Sequence[str], needs: str, example: str
+) -> tuple[str, list[float]]:
+    """The family and the numbers of `family(1, 2)`, which must be as many as in the example."""
+    family, _, arguments = text.strip().lower().partition("(")
+    if (family := family.strip()) not in families:
+        raise unknown("distribution", family, families)
+    with contextlib.suppress(SyntaxError, TypeError, ValueError):
+        numbers = np.atleast_1d(np.array(ast.literal_eval(f"({arguments}"), float))
+        if numbers.shape == (example.count(",") + 1,):
+            return family, numbers.tolist()
+    raise InputError(f"{text!r} needs {needs}, as in {family}({example}).")
+
+
+_LINKS = {"link_normal": Link, "probit_normal": Probit}
 _FAMILIES = {
     "normal": lambda stats, mean, sd: stats.norm(mean, sd),
     "lognormal": lambda stats, mean, sd: stats.lognorm(sd, scale=math.exp(mean)),
@@ -114,18 +179,13 @@ def make_prior(given: Any, low: float, high: float) -> tuple[Link, Prior]:
     """Read a prior given as text or as a frozen SciPy distribution, within `low` to `high`."""
     text = given
     if isinstance(given, str):
-        family, _, arguments = given.strip().lower().partition("(")
-        family = family.strip()
-        if family not in _FAMILIES and family != "link_normal":
-            raise unknown("distribution", family, [*_FAMILIES, "link_normal"])
-        try:
-            first, second = map(float, ast.literal_eval(f"({arguments}"))
-        except (SyntaxError, TypeError, ValueError):
-            raise InputError(f"{given!r} needs two numbers, as in {family}(1, 2).") from None
-        if family == "link_normal":
+        family, (first, second) = _parsed(given, [*_FAMILIES, *_LINKS], "two numbers", "1, 2")
+        if family in _LINKS:
             if not second > 0:
                 raise InputError(f"The SD in {given!r} must be above 0.")
-            return Link(low, high), LinkNormal(first, second)
+            if family == "probit_normal" and math.isinf(high - low):
+                raise InputError(f"{given!r} needs a parameter with two limits. Add --bound.")
+            return _LINKS[family](low, high), LinkNormal(first, second, family)
         from scipy import stats  # slow to import, and the default priors do without it
 
         given = _FAMILIES[family](stats, first, second)  # type: ignore[no-untyped-call]

@@ -89,6 +89,7 @@ class PriorAxis:
         endless = math.isinf(self.link.low) and math.isinf(self.link.high)
         self._unit = size * max(1, abs(parameter.default)) if endless else 1.0
         centre, reach = self.start(np.array([0.5]))[0], 1e6 if endless else 30.0
+        reach = 8.0 if self.link.name == "probit" else reach  # beyond this it rounds to a limit
         self.low, self.high = centre - reach, centre + reach
         self.ends = self.start(np.array([0.0, 1.0]))
 
