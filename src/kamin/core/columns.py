@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 import numpy as np
 
+from kamin.core.codings import Coding
 from kamin.core.timing import Times
 from kamin.errors import ModelError, listing
 
@@ -17,9 +18,13 @@ class Kind:
     """How a column's stored value reaches a model. Responses are scored; the rest is given.
 
     `size` is the column's number of labels.
+
+    Attributes:
+        names: what this model's own files call the column. They come before the usual names.
     """
 
     response: ClassVar[bool] = False
+    names: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def optional(self) -> bool:
@@ -40,9 +45,17 @@ class Kind:
 
 @dataclass(frozen=True)
 class Number(Kind):
-    """A given number, such as an outcome. With a `default`, a table may lack it."""
+    """A given number, such as an outcome.
+
+    Attributes:
+        default: with one, a table may lack the column.
+        coding: the values that the model assumes. A table with others is refused.
+        net: whether a table may give it as a gain and a loss, whatever the sign of the loss.
+    """
 
     default: float | None = None
+    coding: Coding | None = None
+    net: bool = False
 
     @property
     def optional(self) -> bool:
@@ -53,6 +66,14 @@ class Number(Kind):
 
     def absent(self, size: int) -> Any:
         return self.default
+
+
+@dataclass(frozen=True)
+class Block(Number):
+    """Says what a column `block` means, if the table has one: a fresh start, or only an order."""
+
+    default: float | None = 0.0
+    resets: bool = True
 
 
 class Numbers(Kind):
@@ -73,10 +94,16 @@ class Label(Kind):
     Attributes:
         index: arrive as a position rather than one-hot, which is faster for many labels.
         like: an earlier column with which it shares one list of labels.
+        count: how many labels there must be, if the model is written for some number.
+        options: the labels that the model assumes, in its order: ("go", "nogo") or ("1", "2").
+        codes: for a column that has one of `names`, each of its labels and the option it means.
     """
 
     index: bool = False
     like: str | None = None
+    count: int = 0
+    options: tuple[str, ...] = ()
+    codes: tuple[tuple[str, str], ...] = ()
 
     def present(self, stored: Any, size: int) -> Any:
         if self.index:
@@ -106,8 +133,16 @@ class _Mask(Kind):
         return np.ones(size, bool)
 
 
+@dataclass(frozen=True)
 class Offered(_Mask):
-    """True for each option that can be chosen on this row."""
+    """True for each option that can be chosen on this row.
+
+    Attributes:
+        picks: for a column that has one of `names`, and spells out the options as in 12 or AB:
+            the choice that picks each of them in turn.
+    """
+
+    picks: tuple[str, ...] = ()
 
 
 class Cues(Kind):

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import gammaln, xlogy
+from jax.scipy.special import gammaln, log_ndtr, xlogy
 
 from kamin.core.numerics import is_zero, log_sum_exp, softplus
 
@@ -79,6 +79,33 @@ class Softmax(Distribution):
         return jnp.asarray((1 - self.lapse) * probability + self.lapse * uniform)
 
 
+class Greedy(Softmax):
+    """Choose the option with the largest logit, or any of those that tie. `lapse` is epsilon."""
+
+    @property
+    def probabilities(self) -> Array:
+        best, offered = self._logits == self._logits.max(), self._offered
+        return self._with_lapse(best / best.sum(), offered / offered.sum())
+
+    def log_prob(self, value: Any) -> Array:
+        return Categorical(self.probabilities).log_prob(value)
+
+
+class Probit(Softmax):
+    """Choose the first of two options with probability `Phi(logits[0] - logits[1])`."""
+
+    @property
+    def probabilities(self) -> Array:
+        return jnp.exp(jnp.stack([self.log_prob(option) for option in np.eye(2)]))
+
+    def log_prob(self, value: Any) -> Array:
+        if len(self.logits) != 2:
+            raise ValueError(f"Probit is for two options, not {len(self.logits)}")
+        side = value[0] - value[1] if jnp.ndim(value) else 1 - 2 * value
+        log_p = log_ndtr(side * (self._logits[0] - self._logits[1]))
+        return log_p if is_zero(self.lapse) else jnp.log(self._with_lapse(jnp.exp(log_p), 0.5))
+
+
 @dataclass(frozen=True)
 class Categorical(Distribution):
     """Choose option k with a probability in proportion to `probabilities[k]`."""
@@ -87,7 +114,7 @@ class Categorical(Distribution):
 
     def log_prob(self, value: Any) -> Array:
         p = jnp.asarray(self.probabilities)
-        return jnp.log((jnp.dot(p, value) if jnp.ndim(value) else p[value]) / p.sum())
+        return jnp.log(((p * value).sum() if jnp.ndim(value) else p[value]) / p.sum())
 
     def sample(self, key: Array) -> Array:
         return draw_index(key, jnp.asarray(self.probabilities))

@@ -26,6 +26,8 @@ class Model(Record):
 
     columns: ClassVar[dict[Any, Any]] = {"choice": Choice, "outcome": Number}
     largest_outcome: ClassVar[float] = math.inf  # that a fit accepts, if the rule assumes a scale
+    task: ClassVar[str] = ""  # a built-in task that it can play, with any settings
+    citation: ClassVar[str] = ""
 
     # Worked out from the class body.
     parameters: ClassVar[dict[str, Parameter]] = {}
@@ -63,6 +65,10 @@ class Model(Record):
     def impossible(self, responses: np.ndarray) -> tuple[np.ndarray, str]:
         """Which recorded continuous responses cannot be scored, and what they must be instead."""
         return np.zeros(len(responses), bool), ""
+
+    def miscoded(self, columns: dict[str, np.ndarray]) -> str:
+        """Why a table's answered rows cannot be coded as the model assumes, if they cannot."""
+        return ""
 
     @classmethod
     def parameter(cls, name: str) -> Parameter:

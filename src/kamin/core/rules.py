@@ -30,6 +30,11 @@ def forget(values: Array, which: Any, rate: Any, target: Any = 0.0) -> Array:
     return values if is_zero(rate) else delta(values, which, target - values, rate)
 
 
+def choice_kernel(kernel: Array, choice: Array, rate: Any) -> Array:
+    """A fading average of one-hot choices. At a rate of 1 it is the last choice."""
+    return choice if is_zero(rate - 1) else delta(kernel, 1.0, choice - kernel, rate)
+
+
 def policy_gradient(choice: Array, probabilities: Array) -> Array:
     """[a = b] - P(b): the direction in which a softmax's logits make the choice more likely."""
     return choice - probabilities

@@ -22,6 +22,8 @@ class Actor(Model):
     """A value for each stimulus and option, and a softmax over those on offer."""
 
     columns = {"stimulus": Label, "offered": Offered, "choice": Choice, "outcome": Number}
+    task = "reversal"
+    citation = "Dayan and Abbott (2001)"
 
     alpha: float = unit(0.3, doc="learning rate")
     beta: float = positive(3.0, units=-1, doc="inverse temperature")

@@ -1,0 +1,34 @@
+"""How a model assumes a column of numbers to be coded. Another coding would change its answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+ENOUGH = 20  # rows, for the lack of a value to mean something
+
+
+@dataclass(frozen=True)
+class Coding:
+    """`text` completes "it must be", and `breaks` marks the values of a column that are not."""
+
+    text: str
+    breaks: Callable[[np.ndarray], np.ndarray]
+
+
+def _lacks_a_sign(values: np.ndarray) -> np.ndarray:
+    """The lowest values of a column in which only their size sets them apart, as in 0/1."""
+    one_sided = len(values) >= ENOUGH and 0 <= values.min() < values.max()
+    return values == values.min() if one_sided else np.zeros(len(values), bool)
+
+
+ZERO_OR_ONE = Coding("0 or 1", lambda values: ~np.isin(values, (0, 1)))
+PLUS_OR_MINUS = Coding("-1 or +1", lambda values: np.abs(values) != 1)
+SIGNED = Coding("negative for a loss and positive for a win", _lacks_a_sign)
+SIGNS = Coding(
+    "-1 for a loss, 0 for nothing and +1 for a win",
+    lambda values: ~np.isin(values, (-1, 0, 1)) | _lacks_a_sign(values),
+)
+NOT_NEGATIVE = Coding("0 or more", lambda values: values < 0)
+POSITIVE = Coding("above 0", lambda values: values <= 0)
+SECONDS = Coding("in seconds, above 0 and below 100", lambda values: abs(values - 50) >= 50)
