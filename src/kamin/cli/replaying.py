@@ -1,22 +1,38 @@
 """The commands that take a model through recorded trials."""
 
 import itertools
-from typing import Annotated
+import re
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
 import kamin
 from kamin.cli import options as opt
 from kamin.cli.app import app, listed
+from kamin.errors import InputError
+
+
+def _events(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="Regressors for imaging")
 
 
 @app.command()
 def replay(
     data: opt.Data,
     model: opt.Model,
-    out: opt.OutFile,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A .csv, .tsv, .csv.gz or .parquet file.")
+    ] = None,
     fit: opt.FromFit = None,
     time_course: opt.TimeCourse = None,
+    events: Annotated[Path | None, _events("DIR", "Write BIDS events.tsv files here.")] = None,
+    onset: Annotated[
+        opt.Several, _events("[LATENT=]COLUMN", "Seconds from the start of the run.")
+    ] = None,
+    duration: Annotated[str, _events("SECONDS", "A number or a column.")] = "0",
+    run: Annotated[str | None, _events("COLUMN", "Divides a session into runs.")] = None,
+    task_name: Annotated[str, _events("NAME", "For the names of the files.")] = "learning",
     set: opt.Set = None,
     column: opt.Column = None,
     where: opt.Where = None,
@@ -29,12 +45,26 @@ def replay(
 ) -> None:
     """Write each recorded trial with the model's values, errors and log-likelihood."""
     reading = opt.reading(locals())
+    from kamin.report.events import events as make_events
+    from kamin.report.events import save_events
     from kamin.report.saving import check_outputs, save_with_extras
 
-    check_outputs(out, None, time_course, data)
-    table = kamin.replay(model, data, set=opt.pairs("--set", set), fit=fit, **reading)
-    save_with_extras(table, out, None, time_course)
-    print(f"{table.attrs['summary']}\n\nWrote {listed(out, time_course)}")
+    if bool(events) != bool(onset):
+        raise InputError("--events and --onset go together.")
+    if not out and (time_course or not events):
+        raise InputError("Name the file to write with --out.")
+    if out:
+        check_outputs(out, None, time_course, data)
+    given: dict[str, Any] = {"set": opt.pairs("--set", set), "fit": fit} | reading
+    table = kamin.replay(model, data, **given)
+    if events and onset:
+        alone = len(onset) == 1 and not re.match(r"[^=<>!]+=[^=]", onset[0])
+        onsets = onset[0] if alone else opt.pairs("--onset", onset)
+        timed = make_events(model, data, onset=onsets, duration=duration, run=run, **given)
+        save_events(timed, events, task_name)
+    if out:
+        save_with_extras(table, out, None, time_course)
+    print(f"{table.attrs['summary']}\n\nWrote {listed(out, time_course, events)}")
 
 
 @app.command()

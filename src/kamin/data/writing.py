@@ -46,6 +46,12 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
                 file.write(part)
 
 
+def write_bids_table(frame: pd.DataFrame, path: Path) -> None:
+    """A small TSV file as BIDS has it: `n/a` for a blank, and quotes only where needed."""
+    table = pa.table([_defused(_as_arrow(frame[column])) for column in frame], list(frame))
+    table.to_pandas().to_csv(path, sep="\t", na_rep="n/a", index=False, lineterminator="\n")
+
+
 def read_written_table(path: Path, text: Iterable[str]) -> pd.DataFrame:
     """Read back a CSV file of `write_table`, with the columns in `text` as text."""
     table = pyarrow.csv.read_csv(

@@ -1,0 +1,143 @@
+"""A finished fit as something to simulate: its trials, its models, and where outcomes come from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kamin.catalogue import AnyModel, AnyTask, Named, find_model, find_models, find_task
+from kamin.core.task import Task
+from kamin.data.dataset import Dataset
+from kamin.data.encoding import first_choice
+from kamin.data.reading import Reading
+from kamin.data.replicas import of_subjects, subject_numbers
+from kamin.data.schedules import Schedule, find_schedule
+from kamin.engine.assignment import Assignment, assign
+from kamin.engine.rerun import Rerun, Runs, consequences
+from kamin.errors import InputError, listing
+from kamin.inference.result import Fit
+from kamin.inference.stored import FromFit
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One model of a fit, with the trials that it was fitted to."""
+
+    name: str
+    assignment: Assignment
+    dataset: Dataset
+    values: dict[str, Any]  # a number for each fixed parameter, and each cell's estimates
+    cells: np.ndarray  # each cell's row among the model's rows of `fit.subjects`
+
+    def of_subjects(self, chosen: np.ndarray) -> "Recorded":
+        dataset, old = of_subjects(self.dataset, chosen)
+        values = {name: v[old] if np.ndim(v) else v for name, v in self.values.items()}
+        return replace(self, dataset=dataset, values=values, cells=self.cells[old])
+
+    @property
+    def estimated(self) -> np.ndarray:
+        """For each subject, whether it has every estimate."""
+        total = sum(self.values.values(), np.zeros(len(self.cells)))
+        return np.isfinite(np.bincount(subject_numbers(self.dataset), total))
+
+
+def models_of(fit: Fit, given: AnyModel | Sequence[AnyModel] | None) -> list[Named]:
+    """The given models, or else the fit's, the best first."""
+    if given:
+        return find_models(given)
+    found = []
+    for name in fit.comparison["model"]:
+        try:
+            found.append(find_model(name))
+        except InputError:
+            raise InputError(
+                f"{name} is not a built-in model, and a fit's folder holds no code. Give it as "
+                f"--model file.py:{name}, or in Python as model=."
+            ) from None
+    return found
+
+
+def recorded(fit: Fit, named: Named, data: Any = None) -> Recorded:
+    """Read the trials again: from `data`, or else from the fit's own copy."""
+    data, reading = _own_copy(fit) if data is None else (data, Reading())
+    stored = FromFit(named, data, reading, fit)
+    model = assign(named.model, stored.settings).model
+    dataset = stored.dataset(model)
+    counts = [dataset.description()[key] == fit.run["data"][key] for key in ("sessions", "scored")]
+    if not all(counts):
+        raise InputError("These are not the trials of that fit. Give the data that it was given.")
+    values = stored.values(model, dataset, ())
+    own = fit.subjects[fit.subjects["model"] == named.name].reset_index(drop=True).reset_index()
+    cells = dataset.cells.merge(own[["index", *dataset.cells]], "left")["index"].to_numpy()
+    return Recorded(named.name, assign(model, stored.tied, list(values)), dataset, values, cells)
+
+
+def input_columns(fit: Fit) -> list[str]:
+    """The columns of `fit.trials` that came from the input. The next one names the model."""
+    columns = list(fit.trials)
+    named = [i for i, name in enumerate(columns) if re.fullmatch(r"model(_replay)*", name)]
+    return columns[: named[-1]]
+
+
+def _own_copy(fit: Fit) -> tuple[pd.DataFrame, Reading]:
+    """The input, and the options that make up for its no longer being in several files."""
+    read, frame = fit.run["data"], fit.trials[input_columns(fit)]
+    columns = {role: read["roles"][role] for role in ("subject",) if role in read["roles"]}
+    stated = fit.run["settings"]["reading"].get("columns", {})
+    if re.match(r"[\d,]+ files in ", read["source"]) and stated.get("session") not in ("", "none"):
+        file = "path_file" if "path_file" in frame else "file"
+        columns["session"] = list(dict.fromkeys([*read["roles"].get("session", ()), file]))
+    return frame[: read["rows"]], {"columns": columns}
+
+
+def outcome_source(
+    one: Recorded, task: AnyTask | None, payoffs: Any = None, probabilities: Any = None
+) -> tuple[Task | Schedule | None, Schedule | None]:
+    """What answers a simulated choice, and the schedule that the data have, if any."""
+    choice, needed = first_choice(one.assignment.model.kinds), consequences(one.dataset)
+    schedule = find_schedule(one.dataset, choice, payoffs, probabilities) if choice else None
+    if task is not None:
+        return find_task(task), schedule
+    if needed and not (schedule and needed == ["outcome"]):
+        columns = ", or columns with every option's --payoffs or --probabilities"
+        raise InputError(
+            f"To simulate {one.name} freely, kamin needs the {listing(needed)} that other choices "
+            f"would have brought, and these data do not say. Give the --task"
+            f"{columns * (needed == ['outcome'])}. Replaying the recorded choices is no substitute."
+        )
+    return schedule if needed else None, schedule
+
+
+def trial_runs(one: Recorded, rerun: Rerun) -> Runs:
+    """Two runs of a task, which must pay on the scale that the parameters were fitted to."""
+    runs, dataset = rerun(one.values, 2, 0), one.dataset
+    for name in consequences(dataset):
+        real, made = dataset.values[name][dataset.learns], runs[name][:, dataset.learns]
+        if real.dtype != float or not (real.std() and made.std()):
+            continue
+        amounts = np.unique(real), np.unique(made)
+        if len(amounts[0]) == len(amounts[1]) == 2:
+            alike = np.allclose(*amounts)
+        else:
+            alike = (
+                0.2 < made.std() / real.std() < 5
+                and abs(made.mean() - real.mean()) < 3 * real.std()
+            )
+        if not alike:
+            raise InputError(
+                f"The task's {name} runs from {made.min():g} to {made.max():g}, and the data's "
+                f"from {real.min():g} to {real.max():g}. Give the task the same amounts, as in "
+                '"bandit(win=1, loss=-1)".'
+            )
+    return runs
+
+
+def source_text(source: Task | Schedule | None) -> str:
+    """Where a simulation's outcomes come from, to end a sentence."""
+    if isinstance(source, Schedule):
+        kind = "probabilities" if source.loss_and_win else "payoffs"
+        return f"outcomes from the {kind} in {listing(source.columns)}"
+    return f"outcomes from the task {source!r}" if source else "the recorded outcomes"
