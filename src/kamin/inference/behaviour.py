@@ -163,7 +163,7 @@ class Behaviour:
         def last(array: np.ndarray) -> np.ndarray:
             array = np.atleast_2d(array)
             if len(previous) == 1:
-                return array.take(previous[0], axis=1)
+                return np.asarray(array.take(previous[0], axis=1))
             return np.asarray(np.take_along_axis(array, previous, axis=1))
 
         follows = (last(context) == context) & (previous < np.arange(context.shape[1]))
