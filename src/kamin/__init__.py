@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from kamin.core.model import Model
     from kamin.core.numerics import is_zero
     from kamin.core.parameters import between, positive, real, unit
-    from kamin.core.task import Task
+    from kamin.core.task import Sequential, Task
     from kamin.designs.design import Design
     from kamin.designs.reading import read_design
-    from kamin.engine.simulation import simulate
+    from kamin.engine.simulation import simulate, watch
     from kamin.inference.fitting import fit
     from kamin.inference.replaying import replay, step_through
     from kamin.inference.result import Fit, load
@@ -38,10 +38,10 @@ _HOMES = {
     "kamin.core.model": "Model",
     "kamin.core.numerics": "is_zero",
     "kamin.core.parameters": "between positive real unit",
-    "kamin.core.task": "Task",
+    "kamin.core.task": "Sequential Task",
     "kamin.designs.design": "Design",
     "kamin.designs.reading": "read_design",
-    "kamin.engine.simulation": "simulate",
+    "kamin.engine.simulation": "simulate watch",
     "kamin.inference.fitting": "fit",
     "kamin.inference.replaying": "replay step_through",
     "kamin.inference.result": "Fit load",
@@ -58,9 +58,10 @@ _HOME = {name: home for home, names in _HOMES.items() for name in names.split()}
 __all__ = [
     "Beta", "Categorical", "Choice", "Cues", "Design", "Distribution", "Fit", "InputError", "Label",
     "Model", "ModelError", "Normal", "Number", "Numbers", "Offered", "Poisson", "Response",
-    "Softmax", "Task", "Trial", "__version__", "between", "demo", "describe", "equilibrium", "fit",
-    "is_zero", "load", "models", "phenomena", "plot_simulation", "positive", "read_design", "real",
-    "replay", "rules", "save", "simulate", "step_through", "tasks", "time_course", "unit",
+    "Sequential", "Softmax", "Task", "Trial", "__version__", "between", "demo", "describe",
+    "equilibrium", "fit", "is_zero", "load", "models", "phenomena", "plot_simulation", "positive",
+    "read_design", "real", "replay", "rules", "save", "simulate", "step_through", "tasks",
+    "time_course", "unit", "watch",
 ]  # fmt: skip
 
 

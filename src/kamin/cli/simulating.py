@@ -22,6 +22,9 @@ def simulate(
     subjects: Annotated[int | None, Option(help="In each group and point of a grid.")] = None,
     trials: Annotated[int | None, Option(help="In each session. The task has a default.")] = None,
     sessions: Annotated[int, Option(help="For each subject.")] = 1,
+    rows: Annotated[
+        str | None, Option(metavar="steps|trials", help="For a maze. A fit needs steps.")
+    ] = None,
     set: opt.SetMany = None,
     seed: Annotated[int | None, Option(help="Drawn afresh, and printed, unless given.")] = None,
     plot: Annotated[
@@ -41,6 +44,7 @@ def simulate(
         subjects=subjects,
         trials=trials,
         sessions=sessions,
+        rows=rows,
         set=opt.pairs("--set", set),
         seed=seed,
     )
@@ -48,7 +52,8 @@ def simulate(
     if design:
         print(design_summary(model, design, table), end="\n\n")
     written = listed(out, plot, time_course)
-    print(f"Wrote {written} ({len(table):,} trials, seed {table.attrs['seed']})")
+    unit = "steps" if "step" in table else "trials"
+    print(f"Wrote {written} ({len(table):,} {unit}, seed {table.attrs['seed']})")
 
 
 @app.command()

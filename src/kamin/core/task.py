@@ -1,7 +1,7 @@
 """The base class of every task."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from jax import Array
 
@@ -40,3 +40,35 @@ class Task(Record):
         Each is a pandas Series of means over subjects, with the conditions as its named index.
         """
         return {}
+
+
+class Sequential(Task):
+    """A task whose trials take many steps. A row is one step, and `step` also returns `terminal`.
+
+    `terminal` ends a trial and its value. A time-out after `steps` steps ends only the trial, and
+    is written as `truncated`; a task may also return that column itself.
+    """
+
+    rows: ClassVar[str] = "steps"  # or "trials": what a row of its simulations is by default
+    observed: ClassVar[tuple[str, ...]] = ("stimulus",)  # what Gymnasium's agents see
+    pure: ClassVar[bool] = True
+
+    steps: int = 1000
+
+    def prepared(self) -> "Sequential":
+        """The task to run, if its settings must first be turned into arrays."""
+        return self
+
+    def begin(self, state: Any, number: Array, key: Array) -> Any:
+        """The state at the start of a trial. `number` counts from 0."""
+        return state
+
+    def summary(self, state: Any) -> dict[str, Any]:
+        """Columns that describe the trial that has just ended."""
+        return {}
+
+    def behaviour(self, table: Any) -> dict[str, Any]:
+        if "steps" in table:
+            return {"steps": table.groupby("trial")["steps"].mean()}
+        keys = [key for key in ("subject", "session", "trial") if key in table]
+        return {"steps": table.groupby(keys, observed=True).size().groupby("trial").mean()}

@@ -12,7 +12,7 @@ from kamin.core.columns import Choice, Column, Label, Number, Numbers, Offered, 
 from kamin.core.distributions import Distribution
 from kamin.core.mistakes import blamed_on
 from kamin.core.model import Model
-from kamin.core.task import Task
+from kamin.core.task import Sequential, Task
 from kamin.engine import loop
 from kamin.engine.program import Program
 from kamin.errors import InputError, ModelError
@@ -25,7 +25,8 @@ def task_columns(model: Model, task: Task) -> list[Column]:
     with blamed_on(task.labels):
         labels = {name: tuple(map(str, values)) for name, values in task.labels().items()}
     with jax.enable_x64(True), blamed_on(task.show):
-        shown = jax.eval_shape(lambda: _show(task, _start(task, _key(0)), _key(0)))
+        shown = {*jax.eval_shape(lambda t: _show(t, _start(t, _key(0)), _key(0)), task)}
+    shown |= {"truncated"} if isinstance(task, Sequential) else set()
     choices = [labels.get(n, ()) for n, kind in model.kinds.items() if isinstance(kind, Choice)]
     columns = []
     for name, kind in model.kinds.items():
@@ -92,11 +93,18 @@ class Player:
     def shown(self, task: Task, world: Any, place: Any, key: Any) -> dict[str, Any]:
         return _show(task, world, key)
 
+    def answered(
+        self, task: Task, world: Any, trial: Trial, place: Any, key: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        return loop.state_and_columns(task.step(world, trial, key), world, "step", "columns")
+
+    def key(self, lane: Any, number: Any) -> Any:
+        return jax.random.fold_in(_key(lane[1]), number)
+
     def step(self, task: Task, lane: Any, carry: Any, place: Any) -> tuple[Any, dict[str, Any]]:
-        (theta, seed), (state, world) = lane, carry
-        model = self.program.bound(theta, {})
+        model, (state, world) = self.program.bound(lane[0], {}), carry
         uses = 1 + 2 * len(model.responses)
-        keys = (jax.random.fold_in(_key(seed), place["time"] * uses + i + 1) for i in range(uses))
+        keys = (self.key(lane, place["time"] * uses + i + 1) for i in range(uses))
         row = self.shown(task, world, place, next(keys))
 
         def act(trial: Trial, names: tuple[str, ...], distribution: Distribution) -> Trial:
@@ -106,8 +114,8 @@ class Player:
                 # A task may dictate the response of a forced trial.
                 row[name] = jnp.where(row.get("forced", False), row.get(name, value), value)
             with blamed_on(task.step):
-                result = task.step(world, self.program.trial(row).plus({}, names[0]), next(keys))
-                world, following = loop.state_and_columns(result, world, "step", "columns")
+                asked = self.program.trial(row).plus({}, names[0])
+                world, following = self.answered(task, world, asked, place, next(keys))
                 row.update(following)
                 self._require(task, row, self._due_after(names))
             return self.program.trial(row)

@@ -62,11 +62,7 @@ class Recorder:
         """What each row recorded, with the sequences end to end."""
         shapes, total = self.traced.shapes[1], int(lengths.sum())
         size = sum(shape.size for shape in shapes.values())
-        if size * total > MOST_RECORDED:
-            raise InputError(
-                f"{total:,} rows of {size:,} numbers each are past the limit of "
-                f"{MOST_RECORDED:,} numbers. Take fewer subjects or trials at a time."
-            )
+        limit_record(total, size)
         records = {n: np.empty((total, *shapes[n].shape), shapes[n].dtype) for n in self.names}
         width = _width(len(lengths), size + self.traced.state_size)
         chunk = max(8, 2 ** (NUMBERS_PER_CALL // (width * max(size, 8))).bit_length() // 2)
@@ -139,6 +135,14 @@ class Recorder:
             return lax.fori_loop(np.int32(0), span[1], advance, (state, empty))
 
         return chunk
+
+
+def limit_record(rows: int, size: int) -> None:
+    if size * rows > MOST_RECORDED:
+        raise InputError(
+            f"{rows:,} rows of {size:,} numbers each are past the limit of {MOST_RECORDED:,} "
+            "numbers. Take fewer subjects or trials at a time."
+        )
 
 
 def _width(lanes: int, size: int) -> int:

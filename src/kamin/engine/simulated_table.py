@@ -16,6 +16,7 @@ from kamin.engine.recording import spread
 from kamin.errors import InputError
 
 TRUE = "true_"  # before the name of a parameter, for its column in a simulated table
+LONG_LIST = 120  # characters
 
 
 def limit_rows(rows: int) -> None:
@@ -38,11 +39,20 @@ def with_subjects(
     }
     truth |= {TRUE + name: value.repeat(lengths) for name, value in values.items()}
     lists = {
-        f"{column.name}_labels": pd.Categorical([JOIN.join(column.labels)]).repeat(len(subject))
+        f"{column.name}_labels": _listed(column.labels, lengths)
         for column in columns
-        if isinstance(column.kind, Label | Cues) and not column.absent
+        if isinstance(column.kind, Label | Cues) and not column.absent and column.name in table
+        if not getattr(column.kind, "like", None)
     }
     return {"subject": subject} | table | truth | lists
+
+
+def _listed(labels: Sequence[str], lengths: np.ndarray) -> pd.Categorical:
+    """On every row or, where that would swell a file, on each subject's first."""
+    text = JOIN.join(labels)
+    codes = np.full(lengths.sum(), 0 if len(text) <= LONG_LIST else -1, np.int8)
+    codes[np.cumsum(lengths) - lengths] = 0
+    return pd.Categorical.from_codes(codes, [text], validate=False)
 
 
 def as_columns(records: dict[str, np.ndarray], columns: Sequence[Column]) -> dict[str, Any]:

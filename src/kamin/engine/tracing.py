@@ -17,7 +17,8 @@ LARGE_STATE = 64  # numbers; a larger state that is indexed runs with its lanes 
 # operation of each trial on its own, which takes up to twice as long.
 _SIMPLE = frozenset(
     """abs add add_any and argmax argmin asinh atan2 atanh bitcast_convert_type broadcast_in_dim
-    ceil clamp concatenate convert_element_type copy cos custom_jvp_call digamma div dynamic_slice
+    ceil clamp concatenate convert_element_type copy cos custom_jvp_call digamma div dot_general
+    dynamic_slice dynamic_update_slice
     eq erf erf_inv erfc exp expm1 floor gather ge gt integer_pow iota is_finite jit le lgamma log
     log1p logistic lt max min mul ne neg not or pad pow random_bits random_fold_in random_split
     random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum rem
@@ -55,7 +56,9 @@ class Traced:
         self.fingerprint = self.digest + salt
         self.simple = operations <= _SIMPLE
         self.state_size = sum(leaf.size for leaf in jax.tree.leaves(self.shapes[0]))
-        indexed = any("scatter" in name or "dot" in name for name in operations)
+        indexed = any(
+            part in name for name in operations for part in ("scatter", "dot", "update_slice")
+        )
         # Lanes last makes vector code of a small state; lanes first updates a table in place.
         self.lane_axis = 0 if indexed and self.state_size > LARGE_STATE else -1
 

@@ -1,7 +1,7 @@
 """The built-in models. They use only the interface that a user's model has."""
 
 from kamin.core.model import Model
-from kamin.models import choice, swimmers
+from kamin.models import choice, sequential, swimmers
 from kamin.models.actors import Delta, DirectActor
 from kamin.models.attention import Hybrid, LePelley, Mackintosh, PearceHall
 from kamin.models.conditioning import Conditioning
@@ -14,6 +14,7 @@ from kamin.models.elemental import (
     VanHammeWasserman,
 )
 from kamin.models.real_time import TD, BeliefTD, KalmanTD, RealTime
+from kamin.models.sequential import *  # noqa: F403
 
 __all__ = [
     "BUILT_IN", "TD", "BeliefTD", "Conditioning", "Delta", "DirectActor", "DistributionalTD",
@@ -21,6 +22,7 @@ __all__ = [
     "Mackintosh", "PearceConfigural", "PearceHall", "RealTime", "RescorlaWagner",
     "VanHammeWasserman",
 ]  # fmt: skip
+__all__ += sequential.__all__
 
 BUILT_IN: dict[str, type[Model]] = {
     "delta": Delta,
@@ -40,5 +42,6 @@ BUILT_IN: dict[str, type[Model]] = {
     "kalman_td": KalmanTD,
     "belief_td": BeliefTD,
     **choice.BUILT_IN,
+    **sequential.BUILT_IN,
     **swimmers.BUILT_IN,
 }

@@ -1,14 +1,17 @@
 """The built-in tasks."""
 
 from kamin.core.task import Task
-from kamin.tasks import choice
+from kamin.tasks import choice, sequential
 from kamin.tasks.bandits import Bandit, Drifting, Reversal
+from kamin.tasks.sequential import *  # noqa: F403
 
 __all__ = ["BUILT_IN", "Bandit", "Drifting", "Reversal"]
+__all__ += sequential.__all__
 
 BUILT_IN: dict[str, type[Task]] = {
     "bandit": Bandit,
     "reversal": Reversal,
     "drifting": Drifting,
     **choice.BUILT_IN,
+    **sequential.BUILT_IN,
 }
