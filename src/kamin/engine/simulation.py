@@ -181,5 +181,5 @@ class _Run:
         if not is_own and getattr(self.task, "pure", True) and trace().digest != trace().digest:
             raise ModelError(
                 f"{type(self.task).__name__} or its model draws with NumPy or `random`, which "
-                "would draw once for all trials. Draw from the key instead: jax.random.uniform(key)."
+                "would draw once for all trials. Draw from the key: jax.random.uniform(key)."
             )

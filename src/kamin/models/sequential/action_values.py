@@ -22,7 +22,7 @@ class ActionValues(Linear):
     epsilon: float = unit(0.0, free=False, doc="share of actions taken at random")
     policy: str = "softmax"
 
-    def action_values(self, state: Any, x: Any) -> Array:
+    def action_values(self, state: Any, x: Any) -> Any:
         raise NotImplementedError("This model needs a method action_values(self, state, x)")
 
     def respond(self, state: Any, trial: Trial) -> Softmax:
@@ -62,7 +62,7 @@ class QLearning(ActionValues):
     def start(self, trial: Trial) -> Any:
         return self.weights(trial, self.initial, for_each_action=True)
 
-    def action_values(self, state: Any, x: Any) -> Array:
+    def action_values(self, state: Any, x: Any) -> Any:
         return read(state.w, x)
 
     def learn(self, state: Any, trial: Trial) -> tuple[Any, Latents]:
@@ -107,7 +107,7 @@ class Sarsa(ActionValues):
         nothing = jax.tree.map(jnp.zeros_like, Move(self.here(trial), trial.choice, trial.outcome))
         return SarsaState(self.weights(trial, self.initial, for_each_action=True), nothing)
 
-    def action_values(self, state: Any, x: Any) -> Array:
+    def action_values(self, state: Any, x: Any) -> Any:
         return read(state.q.w, x)
 
     def learn(self, state: Any, trial: Trial) -> tuple[Any, Latents]:

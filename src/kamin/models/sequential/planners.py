@@ -110,7 +110,7 @@ class Successor(ActionValues):
         itself = jnp.eye(states * actions).reshape(states, actions, -1)
         return SuccessorState(itself, jnp.full(states * actions, self.initial))
 
-    def action_values(self, state: Any, x: Any) -> Array:
+    def action_values(self, state: Any, x: Any) -> Any:
         return read(state.occupancy[x], state.rewards)
 
     def learn(self, state: Any, trial: Trial) -> tuple[Any, Latents]:
