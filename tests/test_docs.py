@@ -1,10 +1,15 @@
-"""The manual's Python examples run, and its list of usual names is the code's."""
+"""The manual's examples run, and its list of usual names is the code's."""
 
 import re
+import shlex
 from pathlib import Path
 
+import lab_files
 import pytest
+import typer.main
 
+import kamin as km
+from kamin.cli import app
 from kamin.data.roles import USUAL_NAMES
 
 ROOT = Path(__file__).parents[1]
@@ -14,13 +19,37 @@ PAGES = {
 }
 
 
-@pytest.mark.parametrize("page", sorted(name for name in PAGES if "```python" in PAGES[name]))
+def examples(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.S)
+
+
+@pytest.mark.parametrize("page", sorted(set(filter(examples, PAGES)) - {"sources.md"}))
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", PAGES[page], re.S):
+    for example in examples(page):
         exec(example, names)
-    assert "log_lik" in names["table"]
+
+
+def test_every_source_gives_the_same_trials(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lab_files.write_all()
+    names = {}
+    for example in examples("sources.md"):
+        exec(example, names)
+        subjects = names.pop("fit").subjects
+        expected = km.fit(subjects["model"][0], lab_files.study()).subjects
+        assert list(subjects["log_lik"]) == pytest.approx(list(expected["log_lik"]), abs=1e-4)
+
+
+@pytest.mark.parametrize("page", sorted(name for name in PAGES if examples(name, "sh")))
+def test_commands_and_their_options_exist(page):
+    commands = typer.main.get_command(app).commands
+    for line in "".join(examples(page, "sh")).replace("\\\n", " ").splitlines():
+        if line.startswith("kamin "):
+            _, name, *arguments = shlex.split(line, comments=True)
+            known = {flag for given in commands[name].params for flag in given.opts}
+            assert {a.partition("=")[0] for a in arguments if a.startswith("--")} <= known, line
 
 
 @pytest.mark.parametrize("role", USUAL_NAMES)

@@ -1,0 +1,35 @@
+site_name: kamin
+theme:
+  name: readthedocs
+  highlightjs: false  # it would come from the network
+  navigation_depth: 2
+use_directory_urls: false  # so that the pages open from a folder
+hooks: [docs/generate.py]
+exclude_docs: "*.py"
+extra_css: [manual.css]
+strict: true
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+
+nav:
+  - Start: index.md
+  - Your data:
+      - Fitting: fitting.md
+      - Reading trials: reading.md
+      - PsychoPy, jsPsych, NWB, pyControl: sources.md
+      - Regressors: regressors.md
+  - Models:
+      - Writing a model: writing-a-model.md
+      - Simulating: simulating.md
+      - Conditioning: conditioning.md
+      - Designs: designs.md
+      - Phenomena: phenomena.md
+  - Coming from:
+      - calmr or PALMS: calmr-and-palms.md
+  - Look-up:
+      - Catalogue: catalogue.md
+      - Reference: reference.md
+      - Architecture: architecture.md
+      - Benchmarks: benchmarks.md
