@@ -205,7 +205,7 @@ def test_by_a_column_within_a_session_switches_parameters_and_keeps_values():
 def test_comparison_puts_the_true_model_first_and_options_can_be_scoped():
     table = km.simulate("delta", "reversal", subjects=12, set={"stickiness": 1.0}, seed=0)
     models = ["delta", "delta+stickiness", "direct_actor"]
-    fitted = km.fit(models, table, set={"delta:alpha": 0.3, "decay": "alpha"})
+    fitted = km.fit(models, table, method="map", set={"delta:alpha": 0.3, "decay": "alpha"})
     assert fitted.comparison.model[0] == "delta+stickiness"
     parameters = fitted.comparison.set_index("model").n_parameters
     assert list(parameters[models]) == [1, 3, 1]

@@ -66,7 +66,8 @@ def test_saving_again_replaces_only_kamins_own_files(fitted, tmp_path):
     km.save(fitted, tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     km.save(fitted, tmp_path, report=False)
-    assert set(contents(tmp_path)) == {*saving.file_names(False), "run.json", "notes.txt"}
+    others = "distributions.npz", "run.json", "notes.txt"
+    assert set(contents(tmp_path)) == {*saving.file_names(False), *others}
     (tmp_path / "subjects.csv").write_text("my edits")
     before = contents(tmp_path)
     with pytest.raises(km.InputError, match="changed since kamin wrote it"):

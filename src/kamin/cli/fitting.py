@@ -1,13 +1,19 @@
 """The commands that estimate parameters and compare models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import kamin
 from kamin.cli import options as opt
 from kamin.cli.app import app
+
+NoReport = Annotated[bool, Option("--no-report", help="Leave out report.html.")]
+
+
+def _group(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="The group")
 
 
 @app.command()
@@ -23,14 +29,39 @@ def fit(
     ],
     out: opt.OutFolder,
     method: Annotated[
-        str, Option("--method", metavar="mle|map", help="map has weak priors.")
-    ] = "map",
+        str | None,
+        Option(
+            metavar="em|mcmc|map|mle|nuts",
+            help="em and mcmc fit the group too. By default em, or map for under 10 subjects.",
+            show_default=False,
+        ),
+    ] = None,
+    formula: Annotated[
+        opt.Several, _group("TEXT", 'As in "alpha ~ group + age". Repeatable.')
+    ] = None,
+    covariates: Annotated[
+        Path | None, _group("FILE", "A table with a row for each subject.")
+    ] = None,
+    covariance: Annotated[
+        str, _group("diagonal|full", "full lets parameters correlate.")
+    ] = "diagonal",
+    sd_prior: Annotated[
+        opt.Several, _group("NAME=PRIOR", "For mcmc: 'alpha=half_normal(0.2)'.")
+    ] = None,
+    effect_prior: Annotated[
+        opt.Several, _group("NAME=PRIOR", "For mcmc: 'alpha=normal(0, 0.5)'.")
+    ] = None,
+    chains: Annotated[int, _group("N", "Of mcmc.")] = 4,
+    draws: Annotated[int, _group("N", "To keep of each chain.")] = 1000,
+    no_validation: Annotated[
+        bool, Option("--no-validation", help="Skip cross-validation, to save time.")
+    ] = False,
     by: Annotated[
         opt.Several, Option(metavar="COLUMN", help="A set of parameters for each level.")
     ] = None,
     starts: Annotated[int | None, Option(help="How many starting points.")] = None,
-    seed: Annotated[int, Option(help="Decides the starting points.")] = 0,
-    no_report: Annotated[bool, Option("--no-report", help="Leave out report.html.")] = False,
+    seed: Annotated[int, Option(help="Decides the starting points and all draws.")] = 0,
+    no_report: NoReport = False,
     set: opt.Set = None,
     free: opt.Free = None,
     bound: opt.Bound = None,
@@ -44,16 +75,24 @@ def fit(
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
 ) -> None:
-    """Estimate each subject's parameters, and compare models."""
+    """Estimate the parameters of subjects and their group, and compare models."""
     reading = opt.reading(locals())
     from kamin.data.output import check_folder
     from kamin.report.saving import file_names
 
-    check_folder(out, file_names(not no_report), list(map(Path, data)))
+    check_folder(out, file_names(not no_report), [*map(Path, data), *filter(None, [covariates])])
     result = kamin.fit(
         model,
         data,
         method=method,
+        formula=formula,
+        covariates=covariates,
+        covariance=covariance,
+        sd_priors=opt.pairs("--sd-prior", sd_prior),
+        effect_priors=opt.pairs("--effect-prior", effect_prior),
+        chains=chains,
+        draws=draws,
+        validate=not no_validation,
         set=opt.pairs("--set", set),
         free=free,
         bounds=opt.pairs("--bound", bound),
@@ -63,5 +102,24 @@ def fit(
         seed=seed,
         **reading,
     )
-    kamin.save(result, out, report=not no_report)
-    print(f"{result}\n\nWrote {out}: {', '.join(file_names(not no_report))}, run.json")
+    _finish(result, out, not no_report)
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="The folders of earlier fits.")],
+    out: opt.OutFolder,
+    prior_count: Annotated[float, Option(help="Of each model, in random-effects selection.")] = 1.0,
+    no_report: NoReport = False,
+) -> None:
+    """Compare the models of earlier fits of the same trials."""
+    from kamin.inference.comparing import compare
+
+    _finish(compare(folders, prior_count=prior_count), out, not no_report)
+
+
+def _finish(result: Any, out: Path, report: bool) -> None:
+    from kamin.report.saving import save_fit
+
+    names = save_fit(result, out.expanduser(), report)
+    print(f"{result}\n\nWrote {out}: {', '.join(names)}, run.json")

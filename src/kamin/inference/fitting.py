@@ -1,7 +1,6 @@
-"""Fitting models to each subject by maximum likelihood or maximum a posteriori."""
+"""Fitting models to a table of trials: the options, and the choice of a method."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,77 +11,115 @@ from kamin.core.model import Model
 from kamin.data.dataset import Dataset, open_table, read_dataset
 from kamin.data.reading import Reading, as_list
 from kamin.data.roles import no_column
-from kamin.engine.replay import beside_input, replay_trials
-from kamin.errors import InputError, listing, unknown, whole_number
+from kamin.engine.replay import beside_input
+from kamin.errors import InputError, unknown, whole_number
 from kamin.inference import tables
-from kamin.inference.estimates import Problem, estimate
-from kamin.inference.objective import Objective
+from kamin.inference.comparison import comparison_table
+from kamin.inference.evidence import checked_scores
+from kamin.inference.groups.covariates import Covariates
+from kamin.inference.groups.fitting import Options, fit_group
+from kamin.inference.groups.formulas import Formula, split_formulas
 from kamin.inference.plan import Plan, for_each_label, make_plans
-from kamin.inference.result import Fit, new_record
-from kamin.inference.search import default_starts
-from kamin.inference.spaces import BoxAxis, PriorAxis
-from kamin.inference.units import check_scale, outcome_scale, sizes, with_initial
+from kamin.inference.result import HIERARCHICAL, Fit, new_record
+from kamin.inference.single import Fitted, Search
+from kamin.inference.units import check_scale, with_initial
 
-METHODS = ("mle", "map")
-MOST_COORDINATES = 200
-MOST_STARTS = 10_000
+METHODS = ("mle", "map", "em")
+COVARIANCES = ("diagonal", "full")
+FEWEST_FOR_A_GROUP = 10  # subjects
+MOST_CHAINS, MOST_DRAWS = 64, 100_000
 
 
 def fit(
     model: AnyModel | Sequence[AnyModel],
     data: Any,
     *,
-    method: str = "map",
+    method: str | None = None,
+    formula: str | Sequence[str] | None = None,
+    covariates: Any = None,
+    covariance: str = "diagonal",
     set: Mapping[str, Any] | None = None,
     free: str | Sequence[str] | None = None,
     bounds: Mapping[str, Any] | None = None,
     priors: Mapping[str, Any] | None = None,
+    sd_priors: Mapping[str, str] | None = None,
+    effect_priors: Mapping[str, str] | None = None,
     by: str | Sequence[str] | None = None,
     starts: int | Mapping[str, Any] | None = None,
+    validate: bool = True,
+    chains: int = 4,
+    draws: int = 1000,
     seed: int = 0,
     progress: bool = True,
     **reading: Unpack[Reading],
 ) -> Fit:
-    """Estimate each subject's parameters under one model or several.
+    """Estimate the parameters of each subject and of the group, under one model or several.
 
     Args:
         model: a name, `file.py:Class`, a class, a model whose given values stay fixed, or a list.
         data: a pandas or Polars frame, or a file, folder, glob or pattern, or a list of paths.
-        method: "mle" for maximum likelihood, or "map" for the mode under weak priors.
+        method: "em" or "mcmc" for a hierarchical fit, and "nuts" to check the latter with NumPyro;
+            "map" for each subject's mode under weak priors, or "mle" for maximum likelihood. By
+            default "em", but "map" for under 10 subjects, or with `by` or `priors` and no formula.
+        formula: `"alpha ~ group + age"`, or a list of such.
+        covariates: a frame or file with a row for each subject, for the formulas.
+        covariance: "full" lets the parameters correlate over subjects.
         set: values to hold fixed, or ties: `{"initial": 0.5, "decay": "alpha"}`. Here and in the
-            next three, a name such as "delta:alpha" applies to one model only.
+            options below, a name such as "delta:alpha" applies to one model only.
         free: parameters to estimate although the model fixes or ties them.
         bounds: `{"beta": (0, 5)}`.
-        priors: `{"beta": "gamma(2, 3)"}`, or SciPy distributions.
+        priors: `{"beta": "gamma(2, 3)"}`, or SciPy distributions. Under MCMC each is the prior
+            of the group's mean.
+        sd_priors: under MCMC, of the group's SD: `{"alpha": "half_normal(0.2)"}`.
+        effect_priors: under MCMC, of a parameter's effects: `{"alpha": "normal(0, 0.5)"}`.
         by: columns, or "session". Each subject gets a set of parameters for each level.
         starts: how many starting points. Or the points themselves, and then no others are tried:
             for each free parameter a list of values, or an array (subject, start).
-        seed: decides the starting points.
+        validate: whether to cross-validate, which takes up to half of the time. A single fit by
+            "map" or any by "mle" never does.
+        chains, draws: of MCMC. It thins longer runs to `draws` a chain, until they are good.
+        seed: decides the starting points and all draws.
         progress: whether long work shows a bar on standard error.
         reading: how to read the table: `columns`, `where`, `missing`, `options`, `carry`,
             `decimal`, `encoding` and `sheet`.
     """
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
-    seed = whole_number("seed", seed, least=0)
+    seed, by, formulas = whole_number("seed", seed, least=0), as_list(by), split_formulas(formula)
+    _check_options(method, covariance, formulas, sd_priors or effect_priors, chains, draws)
     models = find_models(model)
-    plans = make_plans(models, set, free, bounds, priors)
+    plans = make_plans(models, set, free, bounds, priors, formulas, sd_priors, effect_priors)
     table = open_table(data, [named.model for named in models], reading)
+    finder = Covariates(
+        list(map(Formula, dict.fromkeys(formulas.values()))), table, covariates, reading
+    )
     settled = [plan.assignment.model for plan in plans]
     readers = {_reader_key(m): m for m in settled}
-    read = {key: read_dataset(table, m, reading, as_list(by)) for key, m in readers.items()}
-    datasets = [read[_reader_key(m)] for m in settled]
+    read = {
+        key: finder.split(read_dataset(table, m, reading, [*by, *finder.columns.values()]), by)
+        for key, m in readers.items()
+    }
+    datasets, variables = [read[_reader_key(m)][0] for m in settled], next(iter(read.values()))[1]
     _check_data(plans, datasets)
 
-    plans = [
-        with_initial(for_each_label(*pair), pair[1]) for pair in zip(plans, datasets, strict=True)
-    ]
-    subjects, replays, records = [], {}, {}
-    for plan, dataset in zip(plans, datasets, strict=True):
+    why = (
+        ""
+        if method or formulas or covariance == "full"
+        else _why_not_a_group(datasets[0], by, priors)
+    )
+    method = method or ("map" if why else "em")
+    levels = list(datasets[0].cells.columns[1:])
+    options = Options(
+        method, variables.by, covariance == "full", validate, chains, draws, seed, progress
+    )
+    fits: dict[str, Fitted] = {}
+    for i, dataset in enumerate(datasets):
+        plan = plans[i] = with_initial(for_each_label(plans[i], dataset), dataset)
         label = f"Fitting {plan.name}" if progress else None
-        fitted = _fit_one(plan, dataset, method, starts, seed, label)
-        subjects.append(fitted[0])
-        replays[plan.name], records[plan.name] = fitted[1:]
+        search = Search(plan, dataset, method == "mle", starts, seed, label)
+        if method in HIERARCHICAL:
+            fits[plan.name] = fit_group(search, variables, options)
+        else:
+            fits[plan.name] = _each_alone(search, options, compared=len(plans) > 1)
+    replays = {name: fitted.replayed for name, fitted in fits.items()}
 
     def trials() -> pd.DataFrame:
         parts = [
@@ -90,16 +127,65 @@ def fit(
         ]
         return pd.concat(parts, ignore_index=True)
 
-    everyone = tables.stacked(subjects, {name for plan in plans for name in plan.free})
-    levels = list(datasets[0].cells.columns[1:])
+    parameters = {name for plan in plans for name in plan.free}
+    everyone = tables.stacked([fitted.subjects for fitted in fits.values()], parameters)
+    records = {name: fitted.record for name, fitted in fits.items()}
+    settings = {"method": method, "why_method": why, "by": levels, "labels": variables.labels}
     return Fit(
         subjects=everyone,
-        group=tables.group_table(everyone, plans, levels),
-        comparison=tables.comparison_table(subjects, plans, method),
-        run=new_record(method, seed, levels, reading, datasets[0], records),
+        group=tables.effects_table({name: fitted.group for name, fitted in fits.items()})
+        if method in HIERARCHICAL
+        else tables.group_table(everyone, plans, levels),
+        comparison=comparison_table(everyone, records, method, ["subject", *variables.by]),
+        run=new_record(settings, seed, reading, datasets[0], records),
         make_trials=trials,
-        inputs=table.inputs,
+        inputs=[*table.inputs, *(finder.table.inputs if finder.table else ())],
+        distributions={n: f.distributions for n, f in fits.items() if f.distributions is not None},
+        posteriors={n: f.posterior for n, f in fits.items() if f.posterior is not None},
     )
+
+
+def _check_options(
+    method: str | None,
+    covariance: str,
+    formulas: object,
+    group_priors: object,
+    chains: int,
+    draws: int,
+) -> None:
+    if method not in (None, *METHODS):
+        raise unknown("method", str(method), METHODS)
+    if covariance not in COVARIANCES:
+        raise unknown("covariance", str(covariance), COVARIANCES)
+    if method in ("mle", "map") and (formulas or covariance == "full"):
+        raise InputError(
+            f"{method} fits each subject alone, so it has no formula or covariance. Use "
+            "--method em or --method mcmc."
+        )
+    if group_priors and method not in ("mcmc", "nuts"):
+        raise InputError("Priors on the group's SDs and effects need --method mcmc.")
+    if (
+        whole_number("chains", chains, 2) > MOST_CHAINS
+        or whole_number("draws", draws, 100) > MOST_DRAWS
+    ):
+        raise InputError(f"The limits are {MOST_CHAINS} chains and {MOST_DRAWS:,} draws.")
+
+
+def _why_not_a_group(dataset: Dataset, by: Sequence[str], priors: object) -> str:
+    """The reason to fit each subject alone when no method is named, if there is one."""
+    if dataset.cells["subject"][tables.telling(dataset)].nunique() < FEWEST_FOR_A_GROUP:
+        return f"there are fewer than {FEWEST_FOR_A_GROUP} subjects"
+    if by:
+        return "--by asks for separate fits"
+    return "--prior states priors, which EM would replace by the group's" if priors else ""
+
+
+def _each_alone(search: Search, options: Options, compared: bool) -> Fitted:
+    scores = {"log_evidence": search.of_units.log_evidence}
+    if options.method == "map":
+        scores["log_posterior"] = search.of_units.log_posterior
+        scores |= checked_scores(search, options.seed) if compared and options.validate else {}
+    return search.fitted(search.estimates, scores, search.dataset.unit)
 
 
 def _reader_key(model: Model) -> Hashable:
@@ -126,69 +212,3 @@ def _check_data(plans: Sequence[Plan], datasets: Sequence[Dataset]) -> None:
                 f"{plans[0].name} and {plan.name} score different responses or trials, so they "
                 "cannot be compared. Fit them one at a time."
             )
-
-
-def _fit_one(
-    plan: Plan, dataset: Dataset, method: str, starts: Any, seed: int, label: str | None
-) -> tuple[pd.DataFrame, Callable[[], dict[str, Any]], dict[str, Any]]:
-    """A model's rows of `subjects`, the maker of its part of `trials`, and its record."""
-    slots, units, free = dataset.slot.max() + 1, dataset.unit.max() + 1, len(plan.free)
-    if slots * free > MOST_COORDINATES:
-        raise InputError(
-            f"One subject has {slots * free:,} parameters to fit at once, past the limit of "
-            f"{MOST_COORDINATES}. Use a column with fewer levels in --by."
-        )
-    likelihood, fixed = plan.likelihood(dataset), list(plan.fixed.values())
-    size = sizes(plan, dataset, likelihood)
-    specs = {name: (p, size[name], plan.bounds.get(name)) for name, p in plan.free.items()}
-    priors = {name: PriorAxis(*spec, plan.priors.get(name)) for name, spec in specs.items()}
-    axes = priors if method == "map" else {name: BoxAxis(*spec) for name, spec in specs.items()}
-    posterior = Objective(likelihood, list(priors.values()), fixed)
-    target = posterior if method == "map" else Objective(likelihood, list(axes.values()), fixed)
-    present = np.zeros((units, slots), bool)
-    present[dataset.unit, dataset.slot] = True
-
-    starts = _starts(target, plan, units, starts)
-    problem = Problem(target, posterior, present.repeat(free, axis=1))
-    estimates = estimate(problem, starts, seed, label)
-    values = tables.estimated_values(plan, dataset, estimates)
-    replayed = cache(partial(replay_trials, plan.assignment, dataset, values | plan.fixed))
-    log_lik = estimates.log_lik[dataset.unit]
-    if slots > 1:
-        log_lik = np.bincount(dataset.cell, replayed()["log_lik"][dataset.rows])
-    if not np.isfinite(log_lik[dataset.scored_per_cell > 0]).any():
-        raise InputError(
-            f"{plan.name} gives no subject a finite likelihood and gradient. Look for a division "
-            "by 0, or the log, root or power of 0, with `kamin step` or kamin.step_through."
-        )
-    record = {
-        "free": {
-            name: {"bounds": [str(b) for b in axes[name].bounds], "prior": str(priors[name].prior)}
-            for name in plan.free
-        },
-        "fixed": plan.assignment.defaults(*plan.free) | plan.fixed,
-        "tied": plan.assignment.tied,
-        "settings": plan.assignment.model.settings,
-        "starts": starts if isinstance(starts, int) else "given",
-        "outcome_scale": outcome_scale(dataset),
-        "notes": list(plan.notes),
-    }
-    return tables.subject_table(plan, dataset, estimates, log_lik, method), replayed, record
-
-
-def _starts(target: Objective, plan: Plan, units: int, given: Any) -> int | np.ndarray:
-    """How many starts to spread, or the given points (coordinate, unit, start)."""
-    if not isinstance(given, Mapping):
-        count = default_starts(len(plan.free)) if given is None else whole_number("starts", given)
-        if count > MOST_STARTS:
-            raise InputError(f"{count:,} starts are past the limit of {MOST_STARTS:,}.")
-        return count
-    try:
-        arrays = np.broadcast_arrays(np.zeros((units, 1)), *(given[name] for name in plan.free))
-        values = np.tile(np.array(arrays[1:], float), (target.likelihood.slots, 1, 1))
-    except (KeyError, ValueError):
-        raise InputError(
-            f"starts needs equally many values for each of {listing(plan.free)}: a list, or an "
-            f"array with {units} rows."
-        ) from None
-    return target.inverse(values.reshape(len(values), -1)).reshape(values.shape)

@@ -13,6 +13,17 @@ from kamin.inference.spaces import Axis
 CHAOS = 30
 
 
+def without_failures(
+    loss: Floats, gradient: Floats, choices: Floats | None
+) -> tuple[Floats, Floats]:
+    """An infinite loss for each point that failed. `choices` is the log-likelihood, if discrete."""
+    failed = ~np.isfinite(loss + gradient.sum(axis=0))
+    if choices is not None:
+        failed |= np.abs(gradient).max(axis=0, initial=0) > CHAOS * (10 - choices)
+    loss[failed], gradient[:, failed] = np.inf, 0
+    return loss, gradient
+
+
 class Objective:
     """Minus the log-likelihood and the log prior. Points are the last axis of every array.
 
@@ -46,19 +57,17 @@ class Objective:
     def __call__(self, x: Floats, unit: np.ndarray) -> tuple[Floats, Floats]:
         """The loss and its gradient. The loss is infinite wherever either is not a number."""
         (values, slopes), (log_prior, prior_gradient) = self.values(x), self.log_prior(x)
-        slots, free = self.likelihood.slots, len(x) // self.likelihood.slots
-        theta = np.empty((slots, free + len(self.fixed), len(unit)))
-        theta[:, :free], theta[:, free:] = (
-            values.reshape(slots, free, len(unit)),
-            self.fixed[:, None],
-        )
-        log_lik, gradient = self.likelihood(theta, unit)
+        log_lik, gradient = self.likelihood(self.theta(values), unit)
         loss, gradient = -log_lik - log_prior, -gradient.reshape(x.shape) * slopes - prior_gradient
-        failed = ~np.isfinite(loss + gradient.sum(axis=0))
-        if self.likelihood.discrete:
-            failed |= np.abs(gradient).max(axis=0, initial=0) > CHAOS * (10 - log_lik)
-        loss[failed], gradient[:, failed] = np.inf, 0
-        return loss, gradient
+        return without_failures(loss, gradient, log_lik if self.likelihood.discrete else None)
+
+    def theta(self, values: Floats) -> Floats:
+        """The free parameters with the fixed ones, as the likelihood takes them."""
+        slots, points = self.likelihood.slots, values.shape[1]
+        free = len(values) // slots
+        theta = np.empty((slots, free + len(self.fixed), points))
+        theta[:, :free], theta[:, free:] = values.reshape(slots, free, points), self.fixed[:, None]
+        return theta
 
     def hessian(self, x: Floats, gradient: Floats, unit: np.ndarray) -> Floats:
         """The Hessian (point, coordinate, coordinate), from differences of the exact gradient."""

@@ -13,6 +13,7 @@ from kamin.engine.likelihood import Likelihood
 from kamin.errors import InputError
 
 Bounds = tuple[float, float]
+OF_FREE = ("bounds", "priors", "formulas", "sd_priors", "effect_priors")
 
 
 @dataclass(frozen=True)
@@ -25,27 +26,36 @@ class Plan:
     fixed: dict[str, float]  # those not left at their default
     bounds: dict[str, Bounds]
     priors: dict[str, Any]
+    formulas: dict[str, str]  # the right-hand sides
+    sd_priors: dict[str, Any]
+    effect_priors: dict[str, Any]
     notes: tuple[str, ...] = ()
 
-    def likelihood(self, dataset: Dataset) -> Likelihood:
+    def likelihood(self, dataset: Dataset, gradient: bool = True) -> Likelihood:
         program = self.assignment.program(dataset.columns, [*self.free, *self.fixed])
-        return Likelihood(program, dataset, len(self.free))
+        return Likelihood(program, dataset, len(self.free) if gradient else 0)
 
 
 def make_plans(
     models: Sequence[Named],
     set: Mapping[str, Any] | None,
     free: str | Sequence[str] | None,
-    bounds: Mapping[str, Any] | None,
-    priors: Mapping[str, Any] | None,
+    bounds: Mapping[str, Any] | None = None,
+    priors: Mapping[str, Any] | None = None,
+    formulas: Mapping[str, Any] | None = None,
+    sd_priors: Mapping[str, Any] | None = None,
+    effect_priors: Mapping[str, Any] | None = None,
 ) -> list[Plan]:
-    options = (set, dict.fromkeys(as_list(free)), bounds, priors)
+    of_free = bounds, priors, formulas, sd_priors, effect_priors
+    options = (set, dict.fromkeys(as_list(free)), *of_free)
     shares = zip(models, *(per_model(option, models) for option in options), strict=True)
     plans = [_plan(*share) for share in shares]
-    for key in (*(bounds or {}), *(priors or {})):
+    for key in (key for option in of_free for key in option or {}):
         name = key.rpartition(":")[2]
         if not any(split_name(name)[0] == split_name(n)[0] for plan in plans for n in plan.free):
-            raise InputError(f"{name} has a bound or a prior, but is fixed. Add --free {name}.")
+            raise InputError(
+                f"{name} has a bound, prior or formula, but is fixed. Add --free {name}."
+            )
     return plans
 
 
@@ -55,6 +65,9 @@ def _plan(
     freed: dict[str, Any],
     bounds: dict[str, Any],
     priors: dict[str, Any],
+    formulas: dict[str, str],
+    sd_priors: dict[str, Any],
+    effect_priors: dict[str, Any],
 ) -> Plan:
     freed |= per_model(dict.fromkeys(named.freed), [named])[0]
     assignment = assign(named.model, given, list(freed))
@@ -72,11 +85,12 @@ def _plan(
     settled |= assignment.model.unused()
     free = {name: named.model.parameter(name) for name in names if name not in settled}
     checked = {n: _bounds(n, named.model.parameter(n), limits) for n, limits in bounds.items()}
-    return Plan(named.name, assignment, free, assignment.numbers(), checked, priors)
+    options = checked, priors, formulas, sd_priors, effect_priors
+    return Plan(named.name, assignment, free, assignment.numbers(), *options)
 
 
 def for_each_label(plan: Plan, dataset: Dataset) -> Plan:
-    """Spell out `alpha[*]`. A label's parameter takes the general bounds and prior by default."""
+    """Spell out `alpha[*]`. A label's parameter takes the general one's options by default."""
     labels_of = plan.assignment.program(dataset.columns, []).labels_of
     free: dict[str, Parameter] = {}
     for name, parameter in plan.free.items():
@@ -93,9 +107,16 @@ def for_each_label(plan: Plan, dataset: Dataset) -> Plan:
 
     def inherited(options: dict[str, Any]) -> dict[str, Any]:
         general = {name: split_name(name)[0] for name in free}
-        return {n: options[base] for n, base in general.items() if base in options} | options
+        each = {
+            n: options[key]
+            for n, base in general.items()
+            for key in (base, f"{base}[*]")
+            if key in options
+        }
+        return each | options
 
-    return replace(plan, free=free, bounds=inherited(plan.bounds), priors=inherited(plan.priors))
+    options: dict[str, Any] = {name: inherited(getattr(plan, name)) for name in OF_FREE}
+    return replace(plan, free=free, **options)
 
 
 def _bounds(name: str, parameter: Parameter, given: Any) -> Bounds:

@@ -1,6 +1,5 @@
 """Replaying recorded trials at given, fitted or simulated parameter values."""
 
-import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Unpack
 
@@ -14,11 +13,10 @@ from kamin.data.reading import Reading, settle
 from kamin.engine.assignment import Assignment, assign, per_model
 from kamin.engine.replay import Step, beside_input, replay_trials, step_trials
 from kamin.errors import listing
+from kamin.inference.result import AnyFit as AnyFit
 from kamin.inference.result import Fit, load
 from kamin.inference.stored import FromFit, FromSimulation
 from kamin.inference.summary import indented, reading_lines, values_text
-
-AnyFit = Fit | str | os.PathLike[str]
 
 
 def replay(

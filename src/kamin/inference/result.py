@@ -1,25 +1,31 @@
 """The result of a fit, and its folder on disk."""
 
+import hashlib
 import json
 import os
+import re
+import zipfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kamin.data.dataset import Dataset
 from kamin.data.output import RECORD
 from kamin.data.reading import Reading, as_list
 from kamin.data.writing import read_written_table
-from kamin.errors import InputError
+from kamin.errors import InputError, unknown, whole_number
+from kamin.inference import draws
 from kamin.inference.summary import summary
 from kamin.version import __version__
 
 FORMAT_VERSION = 1
 TABLES = ("subjects", "trials", "group", "comparison")
+HIERARCHICAL = ("em", "mcmc", "nuts")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,9 +35,10 @@ class Fit:
     Attributes:
         subjects: a row for each model and subject, or level of `by`.
         trials: every input row for each model, with its latents and log-likelihood.
-        group: summaries of the estimates over subjects.
+        group: the group's effects and spread or, for `map` and `mle`, summaries over subjects.
         comparison: a row for each model, the best first.
         run: the contents of `run.json`.
+        posteriors: after MCMC, each model's draws as an xarray Dataset that ArviZ reads.
     """
 
     subjects: pd.DataFrame
@@ -40,24 +47,70 @@ class Fit:
     run: dict[str, Any]
     make_trials: Callable[[], pd.DataFrame]
     inputs: Sequence[Path] = ()
+    distributions: Mapping[str, draws.Distributions] = field(default_factory=dict)
+    posteriors: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def trials(self) -> pd.DataFrame:
         return self.make_trials()
 
+    def draw_subjects(self, model: str, count: int, seed: int = 0) -> dict[str, np.ndarray]:
+        """For each free parameter, posterior draws (count, row of `subjects` of that model).
+
+        They are among a few hundred that the fit keeps. After `map` or `mle`, each is the estimate.
+        """
+        estimates, count = self._estimates(model), whole_number("count", count)
+        kept = estimates.to_numpy(float)[None]
+        if model in self.distributions:
+            kept = self.distributions[model].subjects
+        picked = kept[np.resize(np.random.default_rng(seed).permutation(len(kept)), count)]
+        return {name: picked[..., j].astype(float) for j, name in enumerate(estimates)}
+
+    def draw_population(self, model: str, subjects: int, seed: int = 0) -> pd.DataFrame:
+        """The free parameters of new subjects from the fitted group, a row for each.
+
+        Each has the covariates of a real subject. After `map` or `mle`, which fit no group, each
+        has the estimates of a real subject.
+        """
+        estimates, count = self._estimates(model), whole_number("subjects", subjects)
+        generator = np.random.default_rng(seed)
+        if model not in self.distributions:
+            rows = estimates.dropna().sample(count, replace=True, random_state=generator)
+            return rows.reset_index(drop=True)
+        free = self.run["settings"]["models"][model]["free"]
+        return pd.DataFrame(
+            self.distributions[model].new_subjects(free, count, generator), range(count)
+        )
+
+    def _estimates(self, model: str) -> pd.DataFrame:
+        models = self.run["settings"]["models"]
+        if model not in models:
+            raise unknown("model in this fit named", model, models)
+        return self.subjects.loc[self.subjects["model"] == model, list(models[model]["free"])]
+
     def __repr__(self) -> str:
-        return summary(self.run, self.subjects, self.comparison)
+        return summary(self.run, self.subjects, self.group, self.comparison)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let a fit travel between processes, which `make_trials` may not be able to."""
         parts = self.subjects, self.group, self.comparison, self.run, self.trials.copy, self.inputs
-        return Fit, parts
+        return Fit, (*parts, self.distributions, self.posteriors)
+
+
+AnyFit = Fit | str | os.PathLike[str]
+
+
+def posterior_files(models: Sequence[str]) -> dict[str, str]:
+    """The name of the file of each model's draws."""
+    if len(models) == 1:
+        return {models[0]: "draws.nc"}
+    plain = [re.sub(r"[^\w+]+", "_", name, flags=re.ASCII).strip("_")[:60] for name in models]
+    return {name: f"draws_{i + 1}_{plain[i]}.nc" for i, name in enumerate(models)}
 
 
 def new_record(
-    method: str,
+    settings: Mapping[str, Any],
     seed: int,
-    by: Sequence[str],
     reading: Reading,
     dataset: Dataset,
     models: Mapping[str, Any],
@@ -74,10 +127,31 @@ def new_record(
         "format_version": FORMAT_VERSION,
         "kamin_version": __version__,
         "seed": seed,
-        "settings": {"method": method, "by": list(by), "reading": stored, "models": dict(models)},
+        "settings": {**settings, "reading": stored, "models": dict(models)},
         "data_sha256": dataset.digest(),
+        "scored_sha256": _scored_digest(dataset),
         "data": dataset.description(),
     }
+
+
+def _scored_digest(dataset: Dataset) -> str:
+    """A hash of each subject's scored responses, whatever else a model reads or calls them."""
+    rank, labels = pd.factorize(dataset.cells["subject"], sort=True)
+    subject = rank[dataset.cell[dataset.scored]]
+    order, counts = np.argsort(subject, kind="stable"), np.bincount(subject, minlength=len(labels))
+    digest = hashlib.sha256(
+        json.dumps([list(labels[counts > 0]), counts[counts > 0].tolist()]).encode()
+    )
+    for column in dataset.columns:
+        if column.kind.response:
+            values = dataset.values[column.name][dataset.scored][order]
+            coded = (
+                pd.factorize(values)[0].astype("<i4")
+                if column.labels and values.ndim == 1
+                else values
+            )
+            digest.update(np.ascontiguousarray(coded).data)
+    return digest.hexdigest()
 
 
 def load(folder: str | os.PathLike[str]) -> Fit:
@@ -91,15 +165,37 @@ def load(folder: str | os.PathLike[str]) -> Fit:
                 "Upgrade kamin to open it."
             )
         labels = ["subject", "model", *run["settings"]["by"]]
-        text = {"subjects": [*labels, "flags"], "trials": run["data"]["roles"].get("subject", [])}
+        text = {
+            "subjects": [*labels, "flags", *run["settings"].get("labels", ())],
+            "trials": run["data"]["roles"].get("subject", []),
+        }
         tables = {
             name: read_written_table(path / f"{name}.csv", text.get(name, ["model"]))
             for name in TABLES
         }
+        models, files = list(run["settings"]["models"]), run.get("files", {})
+        distributions = (
+            draws.read_distributions(path / draws.FILE, models) if draws.FILE in files else {}
+        )
+        posteriors = {
+            m: _read_posterior(path / f) for m, f in posterior_files(models).items() if f in files
+        }
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{folder} is not the whole folder of a fit: {error}. Give the folder that --out named."
         ) from error
-    return Fit(make_trials=tables.pop("trials").copy, run=run, **tables)
+    return Fit(
+        make_trials=tables.pop("trials").copy,
+        run=run,
+        distributions=distributions,
+        posteriors=posteriors,
+        **tables,
+    )
+
+
+def _read_posterior(path: Path) -> Any:
+    import xarray  # slow to import, and only MCMC needs it
+
+    return xarray.load_dataset(path, group="posterior", engine="h5netcdf")

@@ -87,23 +87,29 @@ class PriorAxis:
         self.bounds = self.link.low, self.link.high
         # A real parameter is measured in its own unit, so that steps of 1 suit it as well.
         endless = math.isinf(self.link.low) and math.isinf(self.link.high)
-        self._unit = size * max(1, abs(parameter.default)) if endless else 1.0
-        centre, reach = self.start(np.array([0.5]))[0], 1e6 if endless else 30.0
+        self.unit = size * max(1, abs(parameter.default)) if endless else 1.0
+        below, centre, above = self.prior.quantile(np.array([0.1587, 0.5, 0.8413])) / self.unit
+        self.centre, self.spread = centre, (above - below) / 2  # as of a normal prior
+        reach = 1e6 if endless else 30.0
         reach = 8.0 if self.link.name == "probit" else reach  # beyond this it rounds to a limit
         self.low, self.high = centre - reach, centre + reach
         self.ends = self.start(np.array([0.0, 1.0]))
 
     def value(self, x: Floats) -> tuple[Floats, Floats]:
-        value, slope = self.link.value(x * self._unit)
-        return value, slope * self._unit
+        value, slope = self.link.value(x * self.unit)
+        return value, slope * self.unit
+
+    def natural(self, x: Floats) -> Floats:
+        """The parameter, for any `x` however far out."""
+        return self.value(np.clip(x, self.low, self.high))[0]
 
     def inverse(self, value: Floats) -> Floats:
         inside = np.clip(value, self.link.low, self.link.high)
-        return np.asarray(np.clip(self.link.inverse(inside) / self._unit, self.low, self.high))
+        return np.asarray(np.clip(self.link.inverse(inside) / self.unit, self.low, self.high))
 
     def log_prior(self, x: Floats) -> tuple[Floats, Floats]:
-        density, slope = self.prior.log_density(x * self._unit)
-        return density + math.log(self._unit), slope * self._unit
+        density, slope = self.prior.log_density(x * self.unit)
+        return density + math.log(self.unit), slope * self.unit
 
     def start(self, share: Floats) -> Floats:
-        return self.prior.quantile(0.005 + 0.99 * share) / self._unit
+        return self.prior.quantile(0.005 + 0.99 * share) / self.unit

@@ -22,17 +22,19 @@ class FromFit:
     source = "the fit"
 
     def __init__(self, named: Named, data: Any, reading: Reading, fit: Fit) -> None:
-        run = fit.run["settings"]
+        run = dict(fit.run["settings"])
         if named.name not in run["models"]:
             raise unknown("model in that fit named", named.name, run["models"])
         self._fit, self._name, self._record = fit, named.name, run["models"][named.name]
+        run |= self._record  # after `compare`, a model has its own `by` and `reading`
+        self._by = run["by"]
         self.settings, self.tied = self._record["settings"], self._record["tied"]
         columns = run["reading"].get("columns", {}) | dict(reading.get("columns", {}))
         self._reading = run["reading"] | reading | {"columns": columns}
         self._table = open_table(data, [named.model], self._reading)
 
     def dataset(self, model: Model) -> Dataset:
-        by, options = self._fit.run["settings"]["by"], self._fit.run["data"]["labels"].get("choice")
+        by, options = self._by, self._fit.run["data"]["labels"].get("choice")
         dataset = read_dataset(self._table, model, self._reading, by)
         found = dataset.description()["labels"].get("choice", ())
         if options and {*found} < {*options} and "offered" not in self._reading["columns"]:

@@ -9,8 +9,20 @@ import pandas as pd
 
 from kamin.errors import counted, listing
 
-METHOD_NAMES = {"mle": "maximum likelihood", "map": "maximum a posteriori"}
-CRITERIA = {"bic": "BIC", "log_evidence": "log evidence"}
+METHOD_NAMES = {
+    "mle": "maximum likelihood",
+    "map": "maximum a posteriori",
+    "em": "hierarchical EM",
+    "mcmc": "hierarchical MCMC",
+    "nuts": "hierarchical MCMC with NumPyro's NUTS",
+}
+CRITERIA = {
+    "bic": "BIC",
+    "log_evidence": "log evidence",
+    "log_evidence_sampled": "log evidence",
+    "ibic": "integrated BIC",
+}
+HELD_OUT = {"cv_subjects": "new subjects", "cv_later": "later trials"}
 
 
 def reading_lines(data: Mapping[str, Any]) -> list[str]:
@@ -39,29 +51,117 @@ def values_text(values: Mapping[str, Any]) -> str:
     )
 
 
-def summary(run: Mapping[str, Any], subjects: pd.DataFrame, comparison: pd.DataFrame) -> str:
+def summary(
+    run: Mapping[str, Any], subjects: pd.DataFrame, group: pd.DataFrame, comparison: pd.DataFrame
+) -> str:
     settings, lines = run["settings"], reading_lines(run["data"])
-    each = " and ".join(["subject", *settings["by"]])
     for name, model in settings["models"].items():
-        lines += ["", f"{name}, by {METHOD_NAMES[settings['method']]} for each {each}"]
-        lines += _model_lines(model, subjects[subjects["model"] == name])
+        own, fits = settings | model, subjects[subjects["model"] == name]
+        method = METHOD_NAMES[own["method"]]
+        if "group" in model:
+            lines += [
+                "",
+                f"{name}, by {method} over {counted(model['group']['subjects'], 'subject')}",
+            ]
+            lines += _group_lines(model, group[group["model"] == name], fits)
+        else:
+            lines += ["", f"{name}, by {method} for each {' and '.join(['subject', *own['by']])}"]
+            lines += _single_lines(model, fits)
+        lines += _closing_lines(model, fits)
+    if settings.get("why_method") and run["data"]["subjects"] > 2:
+        lines += indented([f"No group was fitted, as {settings['why_method']}. See --method em."])
     if len(comparison) > 1:
-        best = comparison.iloc[0]
-        fits = counted(best["n_fits"], "fit")
-        lines += ["", f"Best by {CRITERIA[best['ranked_by']]} over {fits}: {best['model']}"]
-        if lacking := listing(
-            subjects["model"][subjects["log_evidence"].isna() & subjects["bic"].notna()].unique()
-        ):
-            lines += indented(
-                [f"Some fits of {lacking} have no evidence: no smooth peak was found."]
-            )
-        if lost := len(subjects) // len(comparison) - best["n_fits"]:
-            lines += indented(
-                [f"That leaves out {counted(lost, 'fit')} for which a model has none."]
-            )
-        shown = comparison.set_index("model").drop(columns=["ranked_by", "n_fits"])
-        lines += _table(shown, "{:,.1f}")
+        lines += ["", *_comparison_lines(comparison, subjects)]
     return "\n".join(lines)
+
+
+def _comparison_lines(comparison: pd.DataFrame, subjects: pd.DataFrame) -> list[str]:
+    best, table = comparison.iloc[0], comparison.set_index("model")
+    criterion, fits = best["ranked_by"], counted(best["n_fits"], "fit")
+    lines, notes = [f"Best by {CRITERIA[criterion]} over {fits}: {best['model']}"], []
+    lacking = subjects["model"][subjects["log_evidence"].isna() & subjects["bic"].notna()].unique()
+    if len(lacking):
+        notes.append(
+            f"Some fits of {listing(lacking)} have no Laplace evidence: no smooth peak was found."
+        )
+    scores = subjects[criterion if criterion in subjects else "log_evidence"]
+    if lost := subjects["subject"][scores.isna() & (subjects["n_trials"] > 0)].nunique():
+        notes.append(
+            f"That leaves out fits of {counted(lost, 'subject')}, for which a model has none."
+        )
+    usual = (
+        ["n_parameters", "ibic"]
+        if criterion == "ibic"
+        else ["n_parameters", "log_lik", "aic", "bic"]
+    )
+    shown = table[list(dict.fromkeys([*usual, criterion, "n_best"]))].rename(
+        columns={"log_evidence_sampled": "log_evidence"}
+    )
+    for name, words in HELD_OUT.items():
+        if name in table:
+            gaps = zip(table[f"{name}_difference"], table[f"{name}_se"], strict=True)
+            shown[words] = ["0", *(f"{gap:+,.1f} ({se:,.1f})" for gap, se in list(gaps)[1:])]
+    if shown.columns[-1] in HELD_OUT.values():
+        notes.append(
+            "Held-out log-likelihoods are relative to the first model, with standard errors."
+        )
+    if "frequency" in table:
+        shown["frequency"] = table["frequency"].map("{:.2f}".format)
+        shown["pxp"] = table["protected_exceedance"].map("{:.3f}".format)
+        notes.append("pxp is the protected probability that a model is the most frequent one.")
+    if "log_evidence_laplace" in table:
+        gap = (
+            (subjects["log_evidence_laplace"] - subjects["log_evidence_sampled"])
+            .groupby(subjects["model"])
+            .sum()
+        )
+        notes.append(
+            "The evidence is by importance sampling. Laplace's approximation is off by "
+            f"{gap.min():+,.1f} to {gap.max():+,.1f} nats."
+        )
+    return lines + _table(shown, "{:,.1f}") + indented(notes)
+
+
+def _group_lines(model: Mapping[str, Any], rows: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
+    record, lines = model["group"], []
+    if len(rows):
+
+        def interval(row: pd.Series) -> str:
+            return f"{row['low']:.3g} to {row['high']:.3g}"
+
+        medians = rows[rows["term"] == "median"].set_index("parameter")
+        spread = rows[rows["term"].str.startswith("link_sd")].groupby("parameter")
+        overview = {
+            "median": medians["estimate"],
+            "95% interval": medians.apply(interval, axis=1),
+            "SD": spread["estimate"].mean(),
+            "on scale": spread["scale"].first(),
+            "reliability": pd.Series(record["reliability"]).clip(0).map("{:.2f}".format),
+        }
+        lines += _table(pd.DataFrame(overview, medians.index), "{:.3g}")
+        test = "p" if "p" in rows and rows["p"].notna().any() else "p_positive"
+        effects = rows[rows[test].notna()] if test in rows else rows[:0]
+        together = rows[rows["term"].str.match(r"(reliability|correlation)\[")]
+        if len(shown := pd.concat([effects, together])):
+            table = shown[["estimate", "se"]].assign(
+                **{"95% interval": shown.apply(interval, axis=1)}
+            )
+            table = table.join(shown[[test]]) if len(effects) else table
+            lines += [
+                "",
+                *_table(table.set_axis(shown["parameter"] + ": " + shown["term"]), "{:.3g}"),
+            ]
+            lines += [*indented(effects["statement"]), ""]
+    rounds = counted(record["rounds"], "round")
+    state = "converged" if record["converged"] else "NOT converged"
+    details = [f"log evidence {fits['log_evidence'].sum():,.1f}; EM {state} in {rounds}"]
+    if run := record.get("mcmc"):
+        details.append(
+            f"{run['chains']} chains of {run['sweeps']:,} steps: R-hat at most {run['r_hat']:.3f} "
+            f"and effective sample size at least {run['ess']:,.0f} for the group; "
+            f"{run['subjects_r_hat']:.3f} and {run['subjects_ess']:,.0f} for the subjects"
+        )
+    return lines + indented(details)
 
 
 def _table(frame: pd.DataFrame, number: str) -> list[str]:
@@ -69,7 +169,7 @@ def _table(frame: pd.DataFrame, number: str) -> list[str]:
     return [f"  {line}" for line in text.splitlines()]
 
 
-def _model_lines(model: Mapping[str, Any], fits: pd.DataFrame) -> list[str]:
+def _single_lines(model: Mapping[str, Any], fits: pd.DataFrame) -> list[str]:
     free, lines = list(model["free"]), []
     if len(fits) == 1 and free:
         errors = [fits[f"{name}_se"].iloc[0] for name in free]
@@ -81,10 +181,12 @@ def _model_lines(model: Mapping[str, Any], fits: pd.DataFrame) -> list[str]:
         lines.append("  No parameter is free, so this is the likelihood at the values below.")
     totals = fits[["log_lik", "log_lik_chance", "aic", "bic"]].sum(min_count=1)
     chance = f" (chance {totals['log_lik_chance']:,.1f})" * int(totals.notna().all())
-    details = [
-        f"log-likelihood {totals['log_lik']:,.1f}{chance}, AIC {totals['aic']:,.1f}, "
-        f"BIC {totals['bic']:,.1f}"
-    ]
+    scores = f"AIC {totals['aic']:,.1f}, BIC {totals['bic']:,.1f}"
+    return lines + indented([f"log-likelihood {totals['log_lik']:,.1f}{chance}, {scores}"])
+
+
+def _closing_lines(model: Mapping[str, Any], fits: pd.DataFrame) -> list[str]:
+    details = []
     if held := model["fixed"] | model["tied"]:
         details.append(f"fixed: {values_text(held)}")
     flagged = fits["flags"][fits["flags"] != ""]
@@ -93,4 +195,4 @@ def _model_lines(model: Mapping[str, Any], fits: pd.DataFrame) -> list[str]:
     details.append(
         f"flagged: {len(flagged):,} of {len(fits):,} ({reasons})" if counts else "flagged: none"
     )
-    return lines + indented([*details, *model["notes"]])
+    return indented([*details, *model["notes"]])

@@ -1,7 +1,8 @@
-"""The tables of a fit: subjects, group and comparison."""
+"""The tables of a fit: subjects and group."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,39 +15,55 @@ from kamin.inference.plan import Plan
 
 STATISTICS = (
     *("log_lik", "n_trials", "converged", "flags", "aic", "bic", "log_evidence"),
-    *("log_posterior", "log_lik_chance"),
+    *("log_posterior", "log_lik_chance", "log_evidence_laplace", "log_evidence_sampled"),
+    *("cv_subjects", "cv_later"),
 )
 
 
-def _per_cell(array: np.ndarray, plan: Plan, dataset: Dataset) -> np.ndarray:
-    """From (unit, coordinate) to (cell, parameter)."""
-    by_slot = array.reshape(len(array), dataset.slot.max() + 1, len(plan.free))
-    return np.asarray(by_slot[dataset.unit, dataset.slot])
+def per_cell(estimates: Estimates, plan: Plan, dataset: Dataset) -> Estimates:
+    """From (unit, coordinate) to (cell, parameter). What a unit has once, each of its cells has."""
+    shape = len(estimates.value), dataset.slot.max() + 1, len(plan.free)
+    return Estimates(
+        *(
+            array.reshape(shape)[dataset.unit, dataset.slot]
+            if array.ndim > 1
+            else array[dataset.unit]
+            for array in estimates
+        )
+    )
+
+
+def telling(dataset: Dataset) -> np.ndarray:
+    """The cells that have scored trials, and a response that varies if it is continuous."""
+    return np.asarray((dataset.scored_per_cell > 0) & ~_constant(dataset))
 
 
 def estimated_values(plan: Plan, dataset: Dataset, estimates: Estimates) -> dict[str, np.ndarray]:
     """Each cell's estimates. A unit with no scored trial, or a constant response, has none."""
-    values = _per_cell(estimates.value, plan, dataset)
-    telling = dataset.scored_per_cell * ~_constant(dataset)
-    values[(np.bincount(dataset.unit, telling) == 0)[dataset.unit]] = np.nan
-    return dict(zip(plan.free, values.T, strict=True))
+    known = (np.bincount(dataset.unit, telling(dataset)) > 0)[dataset.unit]
+    return dict(zip(plan.free, np.where(known, estimates.value.T, np.nan), strict=True))
 
 
 def subject_table(
-    plan: Plan, dataset: Dataset, estimates: Estimates, log_lik: np.ndarray, method: str
+    plan: Plan,
+    dataset: Dataset,
+    estimates: Estimates,
+    scores: Mapping[str, np.ndarray],
+    member: np.ndarray,
 ) -> pd.DataFrame:
+    """`estimates` are of cells. `scores` are of members, whose cells share them evenly."""
     for name in (*plan.free, *dataset.cells.columns[1:]):
         if name in ("subject", "model", *STATISTICS) or (
             name in plan.free and name in dataset.cells
         ):
             raise InputError(f"The results already have a column {name!r}. Rename yours.")
     trials, free = dataset.scored_per_cell, len(plan.free)
-    constant = _constant(dataset)
+    constant, log_lik = _constant(dataset), estimates.log_lik
     fitted = (trials > 0) & ~constant & np.isfinite(log_lik)
     log_lik, chance = np.where(fitted, log_lik, np.nan), _chance(dataset)
-    converged = estimates.converged[dataset.unit] & fitted
-    # Cells that are fitted together share their unit's evidence evenly.
-    share = np.where(fitted, 1 / np.bincount(dataset.unit)[dataset.unit], np.nan)
+    converged = estimates.converged & fitted
+    sharing = np.bincount(member + 1, fitted)[member + 1]
+    share = np.where(fitted, 1 / np.maximum(sharing, 1), np.nan)
 
     flags = {"no trials": trials == 0, "constant response": constant}
     flags["not converged"] = ~converged & ~constant & (trials > 0)
@@ -55,9 +72,9 @@ def subject_table(
         ("at bound", estimates.at_bound),
         ("not identified", estimates.unidentified),
     ):
-        for name, column in zip(plan.free, _per_cell(marked, plan, dataset).T, strict=True):
+        for name, column in zip(plan.free, marked.T, strict=True):
             flags[f"{name} {flag}"] = column & fitted
-    errors = np.where(fitted[:, None], _per_cell(estimates.se, plan, dataset), np.nan)
+    errors = np.where(fitted[:, None], estimates.se, np.nan)
     columns = {
         "model": plan.name,
         **estimated_values(plan, dataset, estimates),
@@ -68,11 +85,9 @@ def subject_table(
         "flags": _joined(flags),
         "aic": 2 * free - 2 * log_lik,
         "bic": free * np.log(np.maximum(trials, 1)) - 2 * log_lik,
-        "log_evidence": estimates.log_evidence[dataset.unit] * share,
+        "log_evidence": None,
         "log_lik_chance": chance,
-    }
-    if method == "map":
-        columns["log_posterior"] = estimates.log_posterior[dataset.unit] * share
+    } | {name: values[member] * share for name, values in scores.items()}
     return pd.concat([dataset.cells, pd.DataFrame(columns)], axis=1)
 
 
@@ -113,7 +128,7 @@ def _chi_squared_95(degrees: int) -> float:
 def stacked(tables: Sequence[pd.DataFrame], parameters: Collection[str]) -> pd.DataFrame:
     """Several models' tables as one, with all estimates before all errors and statistics."""
     table = pd.concat(tables, ignore_index=True)
-    errors = {f"{name}_se" for name in parameters}
+    errors = {f"{name}_{end}" for name in parameters for end in ("se", "low", "high")}
     return table[sorted(table, key=lambda column: (column in STATISTICS, column in errors))]
 
 
@@ -136,26 +151,9 @@ def group_table(subjects: pd.DataFrame, plans: Sequence[Plan], by: Sequence[str]
     return pd.DataFrame(rows, columns=["model", "parameter", "term", "estimate", "se"])
 
 
-def comparison_table(
-    subjects: Sequence[pd.DataFrame], plans: Sequence[Plan], method: str
-) -> pd.DataFrame:
-    """Each score summed over the fits that have it under every model, with the best model first."""
-    scores = {
-        name: np.array([table[name] for table in subjects], float)
-        for name in ("log_lik", "aic", "bic", "log_evidence")
-    }
-    shared = {name: np.isfinite(values).all(axis=0) for name, values in scores.items()}
-    totals = {
-        n: scores[n][:, fits].sum(axis=1) if fits.any() else np.nan for n, fits in shared.items()
-    }
-    criterion = "log_evidence" if method == "map" and shared["log_evidence"].any() else "bic"
-    loss = scores[criterion][:, shared[criterion]] * (1 if criterion == "bic" else -1)
-    table = pd.DataFrame({"model": [plan.name for plan in plans]}).assign(
-        n_parameters=[len(plan.free) for plan in plans],
-        **totals,
-        n_fits=loss.shape[1],
-        n_best=np.bincount(loss.argmin(axis=0), minlength=len(plans)),
-        ranked_by=criterion,
-    )
-    order = np.argsort(loss.sum(axis=1), kind="stable")
-    return table.iloc[order].reset_index(drop=True)
+def effects_table(rows: Mapping[str, Sequence[Mapping[str, Any]]]) -> pd.DataFrame:
+    """`group` of a hierarchical fit, from each model's rows."""
+    table = pd.DataFrame([{"model": model, **row} for model, own in rows.items() for row in own])
+    first = ["model", "parameter", "term", "estimate", "se", "low", "high"]
+    last = [column for column in ("scale", "statement") if column in table]
+    return table.reindex(columns=[*first, *(c for c in table if c not in first + last), *last])

@@ -10,7 +10,8 @@ import pandas as pd
 from kamin.data.output import Writer, check_file, save_file, save_folder
 from kamin.data.writing import write_table
 from kamin.errors import InputError
-from kamin.inference.result import TABLES, Fit
+from kamin.inference import draws
+from kamin.inference.result import TABLES, Fit, posterior_files
 from kamin.report.time_course import time_course
 
 REPORT = "report.html"
@@ -33,15 +34,23 @@ def save(result: Fit | pd.DataFrame, path: str | os.PathLike[str], *, report: bo
 
 def save_fit(
     fit: Fit, folder: Path, report: bool, more: Mapping[str, Writer] | None = None
-) -> None:
+) -> list[str]:
+    """Returns the names of the fit's files."""
     files: dict[str, Writer] = {
         f"{name}.csv": partial(write_table, getattr(fit, name)) for name in TABLES
     }
+    models = list(fit.run["settings"]["models"])
+    if fit.distributions:
+        files[draws.FILE] = partial(draws.write_distributions, fit.distributions, models)
+    for model, posterior in fit.posteriors.items():
+        write = partial(posterior.to_netcdf, group="posterior", engine="h5netcdf")
+        files[posterior_files(models)[model]] = write
     if report:
         from kamin.report.page import page  # Matplotlib is slow to import
 
         files[REPORT] = lambda path: path.write_text(page(fit), encoding="utf-8")
     save_folder(folder, files | dict(more or {}), fit.run, fit.inputs)
+    return list(files)
 
 
 def file_names(report: bool) -> list[str]:

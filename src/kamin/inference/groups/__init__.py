@@ -1,0 +1,1 @@
+"""Hierarchical fits: each subject is a draw from a group, whose mean follows a formula."""

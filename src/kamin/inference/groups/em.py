@@ -1,0 +1,78 @@
+"""Hierarchical EM: a few rounds on Laplace's approximation, and the rest by importance sampling."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kamin.core.priors import Floats
+from kamin.inference.groups import importance
+from kamin.inference.groups.group import Group, improved, matched
+from kamin.inference.groups.importance import Sample, Weighed
+from kamin.inference.groups.layout import Layout
+from kamin.inference.groups.members import Normals, Scorer, laplace
+
+LAPLACE_ROUNDS = 3
+MOST_ROUNDS = 200
+SETTLED = 1e-3  # nats left to gain, which is a twentieth of a standard error
+NEARLY = 0.05  # is enough after half the rounds, when what remains is the sampling's own noise
+
+
+@dataclass(frozen=True)
+class State:
+    """All that a round needs. Its random numbers come from the seed and `round`."""
+
+    group: Group
+    sample: Sample
+    posterior: Weighed  # under `group`
+    step: Floats  # the last one
+    pace: float = 1.0
+    round: int = 0
+    converged: bool = False
+
+
+@dataclass(frozen=True)
+class EM:
+    scorer: Scorer
+    layout: Layout
+    widest: Floats  # the limit of each coordinate's SD
+    seed: list[int]
+    tolerance: float = SETTLED
+
+    def start(self, alone: Normals) -> State:
+        """From each member's fit by itself."""
+        group, peak, everyone = matched(self.layout, alone), alone, np.arange(len(alone.mean))
+        for _ in range(LAPLACE_ROUNDS):
+            peak = laplace(self.scorer, group.prior(self.layout), everyone, [peak.mean])[0]
+            group = improved(self.layout, group, peak, self.widest)[0]
+        return self.start_at(group, [peak.mean, alone.mean, group.prior(self.layout).mean])
+
+    def start_at(self, group: Group, modes: list[Floats]) -> State:
+        prior = group.prior(self.layout)
+        peak = laplace(self.scorer, prior, np.arange(len(prior.mean)), modes)[0]
+        sample = importance.first_sample(self.scorer, prior, peak, [*self.seed, 0])
+        step = np.zeros(len(prior.covariance) + prior.covariance.size)
+        return State(group, sample, importance.weigh(sample, prior), step)
+
+    def finish(self, state: State, on_round: Callable[[], object] = lambda: None) -> State:
+        while not state.converged and state.round < MOST_ROUNDS:
+            state = self.advance(state)
+            on_round()
+        return state
+
+    def advance(self, state: State) -> State:
+        """Move the group or, where its points have gone stale, renew them."""
+        layout, sample, posterior = self.layout, state.sample, state.posterior
+        state = replace(state, round=state.round + 1)
+        group, promise, step = improved(layout, state.group, posterior, self.widest, state.pace)
+        settled = promise < (self.tolerance if state.round < MOST_ROUNDS / 2 else NEARLY)
+        stale = importance.stale(sample, posterior)
+        if len(stale) > (0 if settled else 0.2 * len(sample.blocks)):
+            prior, seed = state.group.prior(layout), [*self.seed, state.round]
+            sample = importance.renewed(self.scorer, sample, prior, posterior, stale, seed)
+            return replace(state, sample=sample, posterior=importance.weigh(sample, prior))
+        if settled:
+            return replace(state, converged=True)
+        pace = max(state.pace / 2, 0.05) if step @ state.step < 0 else min(state.pace * 1.3, 2)
+        posterior = importance.weigh(sample, group.prior(layout))
+        return replace(state, group=group, posterior=posterior, step=step, pace=pace)

@@ -1,0 +1,114 @@
+"""Formulas such as `alpha ~ group + age`, and the model matrix that one gives."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kamin.core.priors import Floats
+from kamin.errors import InputError, listing
+
+INTERCEPT = "Intercept"
+# Quoted text and attributes are passed over. A name is a variable unless it is called or assigned.
+_NAME = re.compile(r"""'[^']*'|"[^"]*"|`([^`]+)`|(?<![\w.])([^\W\d]\w*)\b(?!\s*(?:[(.]|=[^=]))""")
+
+
+def split_formulas(given: str | Sequence[str] | None) -> dict[str, str]:
+    """From ["alpha + beta ~ group"] to each parameter's right-hand side."""
+    sides: dict[str, str] = {}
+    for text in [given] if isinstance(given, str) else given or ():
+        left, _, right = (part.strip() for part in str(text).partition("~"))
+        if not left or not right:
+            raise InputError(f'A formula reads "alpha ~ group + age", not {text!r}.')
+        scope, colon, names = left.rpartition(":")
+        for name in re.split(r"[+,](?![^[]*\])", names):
+            if sides.setdefault(scope + colon + name.strip(), right) != right:
+                raise InputError(f"{name.strip()} has two formulas. Join their terms with +.")
+    return sides
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A row for each cell and a named column for each coefficient. The intercept is first."""
+
+    names: list[str]
+    values: Floats
+
+
+class Formula:
+    """The right-hand side of a formula."""
+
+    def __init__(self, text: str) -> None:
+        import formulaic  # slow to import, and most fits have no formula
+
+        if "|" in re.sub(r"`[^`]*`", "", text):
+            raise InputError(
+                f"Leave the part with | out of {text!r}: every parameter already varies by "
+                "subject, and so does every effect within subjects."
+            )
+        try:
+            self.text, self._terms = text, list(formulaic.Formula(text, _ordering="degree"))
+        except Exception as error:
+            raise InputError(f"{text!r} is no formula: {_first_line(error)}") from None
+        if "~" in text or "1" not in map(str, self._terms):
+            raise InputError(f"The formula {text!r} needs one ~ and its intercept: no 0 + or - 1.")
+        self._factors = [factor for term in self._terms for factor in term.factors]
+
+    @property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys(name for f in self._factors for name in _variables(f)))
+
+    @property
+    def transformed(self) -> set[str]:
+        """The variables that stand in an expression, such as `log(age)`."""
+        return {name for f in self._factors for name in _variables(f) if name != f.expr}
+
+    def matrix(self, frame: pd.DataFrame) -> Matrix:
+        matrix = self._evaluated(self._terms, frame)
+        size = np.abs(matrix.values).max(axis=0)
+        diagonal = np.abs(np.diagonal(np.linalg.qr(matrix.values / np.where(size, size, 1)).R))
+        if len(diagonal) < len(size) or diagonal.min() < 1e-7:
+            lost = [n for i, n in enumerate(matrix.names) if not diagonal[i : i + 1].sum() > 1e-7]
+            raise InputError(
+                f"In {self.text!r}, {listing(lost, 4)} cannot be told from the terms before it: "
+                "it is constant, repeats them, or has no subjects. Leave it out."
+            )
+        return matrix
+
+    def within(self, frame: pd.DataFrame, changing: Collection[str]) -> Matrix:
+        """The part of each term that changes within a subject."""
+        parts = [
+            type(term)(factors)
+            for term in self._terms
+            if (factors := [f for f in term.factors if {*_variables(f)} & {*changing}])
+        ]
+        return self._evaluated([self._terms[0], *dict.fromkeys(parts)], frame)
+
+    def _evaluated(self, terms: list[Any], frame: pd.DataFrame) -> Matrix:
+        import formulaic
+
+        try:
+            with np.errstate(all="ignore"):
+                matrix: Any = formulaic.Formula(terms).get_model_matrix(
+                    frame, output="numpy", na_action="raise"
+                )
+            values = np.array(matrix, float)
+        except Exception as error:
+            raise InputError(f"{self.text!r} cannot be computed: {_first_line(error)}") from None
+        if not np.isfinite(values).all():
+            raise InputError(f"{self.text!r} is not a finite number for every subject.")
+        return Matrix(list(matrix.model_spec.column_names), values)
+
+
+def _variables(factor: Any) -> list[str]:
+    if factor.eval_method.value != "python":
+        return [factor.expr] if factor.eval_method.value == "lookup" else []
+    names = [quoted or plain for quoted, plain in _NAME.findall(factor.expr)]
+    return [name for name in names if name not in ("", "True", "False", "None", "and", "or", "in")]
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

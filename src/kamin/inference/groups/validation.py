@@ -1,0 +1,58 @@
+"""Cross-validation of a group fit, over subjects and over later trials."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kamin.core.priors import Floats
+from kamin.data.dataset import Dataset
+from kamin.inference.groups import importance
+from kamin.inference.groups.em import EM, NEARLY, State
+from kamin.inference.groups.group import improved
+from kamin.inference.groups.members import Scorer
+
+FOLDS = 10
+MOST_STEPS = 6  # for a fold, whose optimum is close to that of all subjects
+EARLY = 0.75  # the share of the scored trials from which the rest are forecast
+
+
+def held_out_subjects(em: EM, state: State) -> Floats:
+    """Each member's log evidence under the group refitted without its fold."""
+    layout = em.layout
+    unit = layout.subject if layout.subjects > 1 else np.arange(len(layout.subject))
+    fold_of = (np.random.default_rng([*em.seed, 0, 1]).permutation(unit.max() + 1) % FOLDS)[unit]
+    scores, fold = np.empty(len(unit)), 0
+    while fold <= fold_of.max():
+        held, rest = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
+        others, group = layout.among(rest), state.group
+        posterior = importance.Weighed(*(array[rest] for array in state.posterior))
+        for _ in range(MOST_STEPS):
+            group, promise, _ = improved(others, group, posterior, em.widest)
+            if promise < NEARLY:
+                break
+            posterior = importance.weigh(state.sample, group.prior(others), rest)
+        prior = group.prior(layout.among(held))
+        scores[held] = importance.weigh(state.sample, prior, held).log_evidence
+        fold += 1
+    return scores
+
+
+def early_part(dataset: Dataset) -> Dataset:
+    """The dataset with the later trials of each unit marked as missed, so that none is read."""
+    unit = dataset.unit[dataset.cell]
+    before = pd.Series(dataset.scored).groupby(unit).cumsum().to_numpy() - dataset.scored
+    late = before >= np.ceil(EARLY * np.bincount(unit, dataset.scored))[unit]
+    return replace(dataset, missed=dataset.missed | late)
+
+
+def later_trials(em: EM, state: State, early: Scorer) -> Floats:
+    """Each member's log probability of its later trials, with nothing fitted to any later trial.
+
+    It is the evidence of all trials over that of the early ones, under the early ones' group.
+    """
+    training = replace(em, scorer=early, seed=[*em.seed, 0, 2], tolerance=10 * em.tolerance)
+    trained = training.finish(training.start_at(state.group, [state.sample.mode]))
+    prior = trained.group.prior(em.layout)
+    whole = importance.covering(em.scorer, state.sample, prior, [*em.seed, 0, 3])
+    return whole.log_evidence - trained.posterior.log_evidence
