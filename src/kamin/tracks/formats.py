@@ -1,0 +1,209 @@
+"""A tracker's file to its samples: plain tables, and the exports of EthoVision and ANY-maze."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kamin.data.cells import as_text, is_miss, number
+from kamin.data.files import PARQUET, WORKBOOKS, suffix
+from kamin.data.reading import Reading
+from kamin.data.sheets import Sheet, name_key, read_sheets
+from kamin.data.table import Table
+from kamin.errors import InputError, listing, unknown
+from kamin.tracks.arena import CENTIMETRES, SECONDS
+from kamin.tracks.layouts import Layout, clock_seconds
+from kamin.tracks.text import read_text
+
+# In order of preference.
+USUAL_NAMES = {
+    "time": ("Recording time", "Time", "t"),
+    "x": ("X center", "X centre", "Centre position X", "Center position X", "X"),
+    "y": ("Y center", "Y centre", "Centre position Y", "Center position Y", "Y"),
+}
+SHEET_KEYS = {"trackid", "targetid", "trackfileformat"}
+_UNIT = re.compile(r"(.*?)\s*[(\[](\w+)[)\]]")
+_UNITS = {*CENTIMETRES, *SECONDS, "px", "pixel", "pixels", "sec"}
+
+
+class NotATrack(InputError):
+    """A file without columns of time and position."""
+
+    is_sheet = False  # whether it lists tracks instead
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Samples as the file has them, with NaN where they are lost, and the units that it states."""
+
+    time: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+    time_unit: str = ""
+    length_unit: str = ""
+    header: Mapping[str, str] = field(default_factory=dict)
+
+
+class TrackReader:
+    """Reads files through the table reader, and learns their layouts to read the next quickly."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._names: dict[str, Sequence[str]] = dict(USUAL_NAMES)
+        for role, name in reading.get("columns", {}).items():
+            if role.lower() not in USUAL_NAMES:
+                raise unknown("role in a track named", role, USUAL_NAMES)
+            self._names[role.lower()] = (str(name),)
+        units = ["", *(form.format(unit) for unit in _UNITS for form in ("({})", "[{}]"))]
+        names = [name for names in self._names.values() for name in names]
+        self._expected = {name_key(name + unit) for name in names for unit in units} | SHEET_KEYS
+        self._known: dict[tuple[bytes, str, str], tuple[Layout, Recording]] = {}
+
+    def __call__(self, path: Path, code: str = "") -> list[Recording]:
+        """The tracks in a file: one, or one for each worksheet or set of columns.
+
+        `code` is Rtrack's name for the format, which may end in an encoding.
+        """
+        code, _, encoding = code.lower().partition("_")
+        if suffix(path) in WORKBOOKS + PARQUET:
+            sheets = read_sheets(path, self._expected, {"sheet": self._reading.get("sheet", "all")})
+            tops = _workbook_tops(path, sheets) if suffix(path) in WORKBOOKS else [[]]
+            pairs = zip(sheets, tops, strict=True)
+            return [found for s, top in pairs for found, _ in self._recordings(s, top, code)]
+        text, encoding = read_text(path, encoding or self._reading.get("encoding"))
+        data = text.encode()
+        for layout, like in self._known.values():
+            if (read := layout.read(data)) is not None:
+                top, (time, x, y) = read
+                return [_samples(like, time, x, y, _pairs(top))]
+        lines = text[: 2**20].splitlines(True)
+        sheet = _headerless(path, text)
+        sheet = sheet or read_sheets(path, self._expected, {"encoding": encoding})[0]
+        above = max(0, int(sheet.lines[0]) - 2) if len(sheet.lines) else 0
+        top = list(csv.reader(lines[:above], delimiter=sheet.separator))
+        found = list(self._recordings(sheet, top, code))
+        if len(found) == 1 and (layout := found[0][1]).first_line <= len(lines):
+            layout = replace(layout, head="".join(lines[above : layout.first_line - 1]).encode())
+            self._known[layout.head, layout.separator, layout.decimal] = layout, found[0][0]
+        return [recording for recording, _ in found]
+
+    def _recordings(
+        self, sheet: Sheet, top: Sequence[Sequence[Any]], code: str
+    ) -> Iterator[tuple[Recording, Layout]]:
+        for places in self._places(sheet, code):
+            columns = [sheet.columns[i].cast(pa.large_string()) for i in places]
+            frame = pd.DataFrame(
+                {
+                    role: pd.Series(column, dtype=pd.StringDtype("pyarrow")).fillna("").str.strip()
+                    for role, column in zip(USUAL_NAMES, columns, strict=True)
+                }
+            )
+            units = [_name_and_unit(sheet.header[i])[1] for i in places]
+            below = [cell.lower().strip("()[]") for cell in frame.iloc[:1].to_numpy().ravel()]
+            has_units = bool(_UNITS.intersection(below))
+            units = below if has_units else units
+            frame, lines = frame.iloc[int(has_units) :], sheet.lines[int(has_units) :]
+            decimal = self._reading.get("decimal") or _decimal_mark(frame["x"] + frame["y"])
+            origin = np.zeros(len(lines), int)
+            table = Table(frame, [sheet.name], origin, lines, decimal, sheet.separator == ";")
+            clock = bool(frame["time"].str.contains(":").mean() > 0.5) if len(frame) else False
+            x, y = (table.try_numbers(role)[0] for role in "xy")
+            time = clock_seconds(pa.array(frame["time"])) if clock else table.try_numbers("time")[0]
+            like = Recording(time, x, y, "clock" if clock else units[0], units[1])
+            first = int(lines[0]) if len(lines) else 2**31
+            layout = Layout(
+                sheet.separator, decimal or ".", len(sheet.header), places, clock, first
+            )
+            yield _samples(like, time, x, y, _pairs(top)), layout
+
+    def _places(self, sheet: Sheet, code: str) -> list[tuple[int, ...]]:
+        """The columns of time, x and y, for each track that lies side by side in the sheet."""
+        keys = [
+            {name_key(cell), name_key(_name_and_unit(cell)[0])}
+            for cell in map(as_text, sheet.header)
+        ]
+        found = {}
+        for role, names in self._names.items():
+            matches = ([i for i, key in enumerate(keys) if name_key(name) in key] for name in names)
+            found[role] = next(filter(None, matches), [])
+        if lacking := [role for role, places in found.items() if not places]:
+            if code.startswith("anymaze") and len(keys) >= 3:
+                return [(0, 1, 2)]
+            usual = " or ".join(map(repr, self._names[lacking[0]]))
+            error = (NotATrack if {"x", "y"} <= set(lacking) else InputError)(
+                f"{sheet.name} has no column {usual}. Name it with --column {lacking[0]}=NAME. "
+                f"The columns are: {listing(sheet.header)}."
+            )
+            if isinstance(error, NotATrack):
+                error.is_sheet = {"trackfile"} in keys
+            raise error
+        if len({len(places) for places in found.values()}) > 1:
+            repeated = sheet.header[max(found.values(), key=len)[0]]
+            raise InputError(f"{sheet.name} has the column {repeated!r} twice. Rename one.")
+        return list(zip(*found.values(), strict=True))
+
+
+def _samples(
+    like: Recording, time: np.ndarray, x: np.ndarray, y: np.ndarray, header: dict[str, str]
+) -> Recording:
+    """A row with neither a time nor a position, such as an empty one, is not a lost sample."""
+    if (untimed := np.isnan(time)).any():
+        keep = ~(untimed & np.isnan(x) & np.isnan(y))
+        time, x, y = time[keep], x[keep], y[keep]
+    return Recording(time, x, y, like.time_unit, like.length_unit, header)
+
+
+def _name_and_unit(cell: str) -> tuple[str, str]:
+    match = _UNIT.fullmatch(cell.strip())
+    return (match[1], match[2].lower()) if match and match[2].lower() in _UNITS else (cell, "")
+
+
+def _decimal_mark(cells: pd.Series) -> str | None:
+    """Positions seldom reach the thousands, so their commoner mark is the decimal one."""
+    counts = {mark: int(cells.str.contains(mark, regex=False).sum()) for mark in ".,"}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+
+
+def _pairs(top: Sequence[Sequence[Any]]) -> dict[str, str]:
+    """The keys and values above the columns, as EthoVision writes them."""
+    pairs = ((as_text(row[0]).rstrip(":"), as_text(row[1])) for row in top if len(row) > 1)
+    return {key: value for key, value in pairs if key and value}
+
+
+def _headerless(path: Path, text: str) -> Sheet | None:
+    """The file as columns of time, x and y, if its first row is a sample."""
+    first = text.lstrip()[:1000].partition("\n")[0].strip()
+    separator = next((mark for mark in "\t;," if mark in first), " ")
+    rows = csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True)
+    cells = next(csv.reader(first.splitlines(), delimiter=separator, skipinitialspace=True), [])
+    numeric = [is_miss(c) or c == "-" or number(re.sub("[,:]", "", c)) is not None for c in cells]
+    if len(cells) < 3 or not all(numeric[:3]) or is_miss(cells[0]):
+        return None
+    grid = [[*row, "", "", ""][:3] for row in rows]
+    columns = [pa.array(column) for column in zip(*grid, strict=True)]
+    header = ["Time", "X", "Y"] + [""] * (len(cells) - 3)
+    return Sheet(str(path), header, columns, np.arange(len(grid)) + 1, separator)
+
+
+def _workbook_tops(path: Path, sheets: Sequence[Sheet]) -> list[list[Any]]:
+    """The rows above each sheet's columns."""
+    import python_calamine
+
+    tops: list[list[Any]] = []
+    with python_calamine.CalamineWorkbook.from_path(path) as book:
+        for sheet in sheets:
+            above = int(sheet.lines[0]) - 2 if len(sheet.lines) else 0
+            named = [name for name in book.sheet_names if sheet.name == f"{path}:{name}"]
+            grids = (
+                book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=above + 1)
+                for name in (named or book.sheet_names) * (above > 0)
+            )
+            own = (g for g in grids if g and list(map(as_text, g[-1])) == sheet.header)
+            tops.append(next(own, [[]])[:-1])
+    return tops

@@ -1,0 +1,225 @@
+"""From files, folders and experiment sheets to tracks in their arenas."""
+
+import functools
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kamin.data.files import find_files
+from kamin.data.output import RECORD
+from kamin.data.reading import Reading, settle
+from kamin.errors import InputError, counted, listing, unknown
+from kamin.tracks.arena import CENTIMETRES, SECONDS, Arena, read_arena
+from kamin.tracks.calibration import read_calibration
+from kamin.tracks.formats import NotATrack, Recording, TrackReader
+from kamin.tracks.labels import Entry, read_experiment, selected, tidy_labels
+from kamin.tracks.track import Track, Tracks
+
+Source = str | os.PathLike[str]
+RESULTS = ("tracks.csv", "steps.csv")
+_CONDEMNING = 5  # tracks that do not fit an arena, if they are also a quarter of those in it
+
+
+def read_tracks(
+    paths: Source | Sequence[Source],
+    arena: Arena | Source | None = None,
+    *,
+    unit: str | None = None,
+    calibration: Any = None,
+    covariates: Any = None,
+    where: str | None = None,
+    data_folder: Source | None = None,
+    repair: bool = False,
+    cut: bool = False,
+    columns: Mapping[str, str] | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Tracks:
+    """Read files of tracks, folders, patterns such as "{subject}/day{day}_{trial}.csv", or sheets.
+
+    Args:
+        arena: the pool and goal, for tracks that no experiment sheet gives one.
+        unit: of the coordinates ("cm", "mm", "m" or "in"), if neither arena nor file says.
+        calibration: a table of offsets `dx`, `dy` to add at points `x`, `y`.
+        covariates: a table with a row for each subject.
+        where: a test of the labels and covariates, true for the tracks to keep.
+        data_folder: where a sheet's track files are, if not beside it.
+        repair: drop samples outside the pool, and resample at the median interval.
+        cut: end each track but a probe at its first sample in the goal.
+        columns: the names of the columns "time", "x" and "y", if they are unusual.
+    """
+    options: Any = {"columns": columns, "decimal": decimal, "encoding": encoding, "sheet": sheet}
+    settle(options)
+    if decimal not in (None, ".", ","):
+        raise InputError("--decimal is either . or ,")
+    if unit is not None and unit not in CENTIMETRES:
+        advice = "For pixels, add the pool's true width to the arena: 'arena.diameter = 180 cm'."
+        raise InputError(f"{unknown('unit', unit, CENTIMETRES)} {advice}")
+    sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    named = [p for p in (arena, calibration, covariates) if isinstance(p, str | os.PathLike)]
+    inputs, notes = [Path(path).expanduser() for path in named], list[str]()
+    usual = read_arena(arena) if isinstance(arena, str | os.PathLike) else arena
+    arena_in = functools.cache(lambda path: read_arena(path) if path else usual)
+    correct = None if calibration is None else read_calibration(calibration)
+    folder = Path(data_folder).expanduser() if data_folder else None
+
+    tracks, given, headers = [], [], []
+    for entry, recording in _recordings(sources, folder, options, inputs, notes):
+        if (pool := arena_in(entry.arena)) is None:
+            raise InputError(
+                f"{entry.path} has no arena. Describe the pool in a file and give it with --arena, "
+                "or give an experiment sheet by its own name."
+            )
+        if isinstance(recording, InputError):
+            tracks.append(Track.unusable(pool, str(recording)))
+        else:
+            tracks.append(_placed(recording, entry, pool, unit, correct))
+        given.append({**entry.labels, "arena": pool.name})
+        headers.append(getattr(recording, "header", {}))
+    if not any(len(track.time) for track in tracks):
+        name, problem = given[0]["track"], tracks[0].problem
+        raise InputError(problem if problem.endswith(".") else f"Track {name}: {problem}.")
+
+    labels, from_headers = tidy_labels(given, headers)
+    labels = selected(labels, covariates, where)
+    labels = labels[[name for name in labels if name not in from_headers] + from_headers]
+    tracks = _with_arenas_judged([tracks[row] for row in labels.index], notes)
+    if repair:
+        tracks = [track.repaired() for track in tracks]
+    if cut:
+        tracks = [t if probe else t.cut() for t, probe in zip(tracks, labels["probe"], strict=True)]
+    if not all(track.arena.diameter for track in tracks):
+        notes.append(
+            "Lengths are in the files' own unit, and strategies need centimetres. Give --unit cm, "
+            "or add 'arena.diameter = 180 cm' to the arena."
+        )
+    settings = {"paths": list(map(str, sources)), "other_files": list(map(str, named)), **options}
+    settings |= {"unit": unit, "where": where, "repair": repair, "cut": cut}
+    return Tracks(tracks, labels.reset_index(drop=True), notes, inputs, from_headers, settings)
+
+
+def _recordings(
+    sources: Sequence[Source],
+    folder: Path | None,
+    options: Reading,
+    inputs: list[Path],
+    notes: list[str],
+) -> Iterator[tuple[Entry, Recording | InputError]]:
+    """Each track, or why it cannot be read. Adds to `inputs` and `notes` as it goes."""
+    files, _ = find_files(sources)
+    if not files:
+        raise InputError("No tracks were given. Name a file or a folder.")
+    others, by_name = {path.resolve() for path in inputs}, {Path(s).expanduser() for s in sources}
+    names = {path.name for path in others}
+    files = [
+        file
+        for file in files
+        if not (file.path.name in names and file.path.resolve() in others)
+        and not (file.path.name in RESULTS and (file.path.parent / RECORD).exists())
+    ]
+    read, skipped, found = TrackReader(options), dict[str, InputError](), False
+    for file, name in zip(files, _names([file.path for file in files]), strict=True):
+        inputs.append(file.path)
+        entry = Entry(file.path, {**file.fields, "track": name})
+        try:
+            recordings = read(file.path)
+        except NotATrack as error:
+            if not (error.is_sheet and file.path in by_name):
+                skipped[file.path.name] = error
+                continue
+            entries = read_experiment(file.path, folder, {})
+            inputs += {path for e in entries for path in (e.path, e.arena) if path}
+            for listed, own in zip(entries, _names([e.path for e in entries]), strict=True):
+                yield replace(listed, labels={"track": own, **listed.labels}), _listed(read, listed)
+        except InputError as error:
+            yield entry, error
+        else:
+            for i, recording in enumerate(recordings, 1):
+                part = {"track": f"{name}:{i}"} if len(recordings) > 1 else {}
+                yield replace(entry, labels={**entry.labels, **part}), recording
+        found = True
+    if not found:
+        raise next(iter(skipped.values()), InputError(f"{listing(sources)} holds no track."))
+    if skipped:
+        notes.append(
+            f"Skipped {counted(len(skipped), 'file')} with no track: {listing(skipped, 4)}."
+        )
+
+
+def _listed(read: TrackReader, entry: Entry) -> Recording | InputError:
+    try:
+        recordings = read(entry.path, entry.code)
+    except InputError as error:
+        return error
+    if not 1 <= (entry.index or 0) <= len(recordings):
+        held = counted(len(recordings), "track")
+        return InputError(f"{entry.path} holds {held}, so _TrackIndex cannot be {entry.index}.")
+    return recordings[(entry.index or 0) - 1]
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """File names without their endings, or the paths if those are not all different."""
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    if len(set(stems)) == len(set(paths)):
+        return stems
+    whole = [path.absolute() for path in paths]
+    shared = os.path.commonpath([path.parent for path in whole])
+    return [path.relative_to(shared).as_posix() for path in whole]
+
+
+def _placed(
+    recording: Recording,
+    entry: Entry,
+    arena: Arena,
+    unit: str | None,
+    correct: Callable[[np.ndarray, np.ndarray], np.ndarray] | None,
+) -> Track:
+    """The samples within the entry's times, in seconds and, if it can be known, in centimetres."""
+    time, x, y, stated = recording.time, recording.x, recording.y, recording.length_unit
+    if unit and stated and stated != unit:
+        raise InputError(f"{entry.path} gives its lengths in {stated}. Leave out --unit {unit}.")
+    if not arena.diameter and (length := unit or stated) in CENTIMETRES:
+        arena = _sized(arena, str(length))
+    seconds = arena.time_unit
+    if recording.time_unit == "clock":
+        time, seconds = time - time[np.isfinite(time)][:1].sum(), 1
+    elif not math.isclose(SECONDS.get(recording.time_unit, seconds), seconds):
+        raise InputError(
+            f"{entry.path} gives its time in {recording.time_unit}, but the arena {arena.name} "
+            f"does not. Write 'time.units = {recording.time_unit}' in it."
+        )
+    if not all(map(math.isnan, entry.times)):
+        kept = ~((time < entry.times[0] - 1e-9) | (time > entry.times[1] + 1e-9))
+        time, x, y = time[kept], x[kept], y[kept]
+    if correct:
+        x, y = correct(x, y)
+    return Track.of(time * seconds, x, y, arena)
+
+
+@functools.lru_cache
+def _sized(arena: Arena, unit: str) -> Arena:
+    return replace(arena, diameter=2 * arena.pool.radius * CENTIMETRES[unit])
+
+
+def _with_arenas_judged(tracks: list[Track], notes: list[str]) -> list[Track]:
+    """Where many tracks leave an arena it is wrong, even for those that stay inside."""
+    swum = Counter(track.arena for track in tracks if len(track.time))
+    misfits = Counter(track.arena for track in tracks if len(track.time) and track.problem)
+    if misfits:
+        notes.append(
+            "Check that the arena is in the tracks' own coordinates, with radii and not "
+            "diameters. If the lens distorts the pool, give --calibration."
+        )
+    wrong = {a for a, count in misfits.items() if count >= _CONDEMNING and count > swum[a] / 4}
+    problem = "many tracks in this arena do not fit it"
+    return [
+        replace(track, problem=problem) if not track.problem and track.arena in wrong else track
+        for track in tracks
+    ]

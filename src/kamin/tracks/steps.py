@@ -1,0 +1,169 @@
+"""A track as the rows of a model of the water maze: moves of equal duration, by the compass."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from kamin.data.encoding import JOIN
+from kamin.data.roles import USUAL_NAMES, usual_keys
+from kamin.data.sheets import name_key
+from kamin.errors import InputError
+from kamin.tasks.sequential.water_maze import COMPASS, DIRECTIONS
+from kamin.tracks.labels import STRUCTURE
+from kamin.tracks.track import Track, Tracks
+
+STEP = 0.2  # seconds, in which a rat swims several times a tracker's error
+SLOWEST, FASTEST = 0.25, 3.0  # of the usual step: a float has no heading, and a jump is a glitch
+STAY = 2.0  # seconds by the platform that tell an escape from a brush against it
+MOST_STEPS = 100_000  # of one track
+_COMPASS = DIRECTIONS @ np.array([1, 1j])
+# Names that would make a fit read a factor as something else.
+_TAKEN = {key for role in USUAL_NAMES for key in usual_keys(role)}
+_TAKEN |= {
+    "forced",
+    "type",
+    "state",
+    "condition",
+    "cond",
+    "trialtype",
+    "block",
+    "run",
+    "visit",
+    "date",
+}
+
+
+class Unordered(InputError):
+    """Tracks that cannot be put in the order in which each animal swam them."""
+
+
+def track_steps(
+    tracks: Tracks, *, step: float = STEP, guidance: bool = True, momentum: float = 0.0
+) -> pd.DataFrame:
+    """The table that `fit` and `replay` read: a row for each step, with positions in pool radii.
+
+    A trial ends where the animal reaches the goal and stays. `choice` is the compass direction of
+    the step. Steps with no heading to score (lost, floating or guided) are `forced`: they teach.
+
+    Args:
+        step: its duration in seconds.
+        guidance: whether an animal that did not find the platform was then led to it.
+        momentum: undo a simulated task's momentum, so that `choice` is the command behind the step.
+    """
+    if not (step > 0 and 0 <= momentum < 1):
+        raise InputError("step is a time in seconds above 0, and momentum runs from 0 to below 1.")
+    labels = _ordered(tracks)
+    parts = [
+        _steps(tracks.tracks[row], step, guidance, momentum, probe)
+        for row, probe in labels["probe"].items()
+    ]
+    owner = np.repeat(np.arange(len(parts)), [len(part["step"]) for part in parts])
+    moves = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+    moves["choice"] = pd.Categorical.from_codes(moves["choice"], COMPASS)
+    moves["choice_labels"] = pd.Categorical([JOIN.join(COMPASS)]).repeat(len(moves))
+    # A fit would ask whether learning starts afresh with a column named day.
+    first = labels[["subject", "day", "trial"]].rename(columns={"day": "training_day"})
+    first = first.dropna(axis=1)
+    factors = [
+        name
+        for name in labels.columns.drop([*STRUCTURE, "arena"], errors="ignore")
+        if name not in tracks.headers or _is_of_animals(labels, name)
+    ]
+    last = labels[["probe"] * labels["probe"].any().item() + ["track", *factors]]
+    taken = _TAKEN | set(map(name_key, moves))
+    last = last.rename(columns={n: f"given_{n}" for n in factors if name_key(n) in taken})
+    before, after = (part.iloc[owner].reset_index(drop=True) for part in (first, last))
+    table = pd.concat([before, moves, after], axis=1)
+    table.attrs["inputs"] = [str(path) for path in tracks.inputs]
+    return table
+
+
+def _is_of_animals(labels: pd.DataFrame, name: str) -> bool:
+    """Whether a field of the files' headers tells animals apart, as a group does."""
+    within = labels.groupby("subject")[name].nunique(dropna=False).max()
+    return bool(within == 1 < labels[name].nunique())
+
+
+def _ordered(tracks: Tracks) -> pd.DataFrame:
+    """The labels of the usable tracks, with each animal's trials numbered across its days."""
+    labels = tracks.labels.sort_values(["day", "trial"], kind="stable")
+    if len(labels) == 1:
+        labels = labels.fillna({"subject": "1"})
+    partly = [name for name in ("day", "trial") if labels[name].isna().nunique() > 1]
+    unclear = labels["subject"].isna() | labels.duplicated(["subject", "day", "trial"])
+    if (unclear := unclear | labels[partly].isna().any(axis=1)).any():
+        raise Unordered(
+            f"The subject, day and trial of track {labels['track'][unclear].iloc[0]} do not give "
+            "it a place of its own. List them in an experiment sheet, or name them in a pattern "
+            "such as 'tracks/{subject}_day{day}_{trial}.csv'."
+        )
+    labels["trial"] = labels.groupby("subject").cumcount() + 1
+    labels = labels[[not tracks.tracks[row].problem for row in labels.index]]
+    if labels.empty:
+        raise Unordered("No track fits its arena.")
+    animal = pd.factorize(tracks.labels["subject"])[0][labels.index]
+    return labels.iloc[np.argsort(animal, kind="stable")]
+
+
+def _steps(
+    track: Track, step: float, guidance: bool, momentum: float, probe: bool
+) -> dict[str, np.ndarray]:
+    goal, reach = (value / track.arena.radius for value in track.arena.placed(track.arena.goal))
+    probe = probe or track.arena.goal is None
+    time, seen = track.time - track.time[0], track.position / track.arena.radius
+    arrival = None if probe else track.arrival(STAY)
+    end = time[-1 if arrival is None else max(arrival, 1)]
+    if end / step > MOST_STEPS:
+        raise InputError(
+            f"A track of {end:g} s has over {MOST_STEPS:,} steps. Check time.units and --step."
+        )
+    # The step that reaches the goal is whole, as far as the camera followed it.
+    count = math.floor(end / step + 1e-6) if arrival is None else math.ceil(end / step - 1e-6)
+    clock = np.minimum(step * np.arange(max(count, 1) + 1), time[-1])
+    path = np.interp(clock, time, seen)
+    speed = abs(np.diff(path)) / np.diff(clock)
+    usual = float(np.median(speed))
+    doubtful = _is_in_gap(time, clock, step)
+    doubtful = doubtful[:-1] | doubtful[1:] | (speed <= SLOWEST * usual) | (speed > FASTEST * usual)
+
+    swum, led = len(speed), guidance and arrival is None and not probe
+    if led:
+        stride, left = max(usual * step, 0.01), goal - path[-1]
+        along = stride * np.arange(1, max(math.ceil((abs(left) - reach.real) / stride), 1) + 1)
+        path = np.append(path, path[-1] + np.minimum(along, abs(left)) * np.sign(left))
+    number = np.arange(1, len(path))
+    guided, last = number > swum, number == number[-1]
+    terminal = last & (led or arrival is not None)
+    choice = _commands(path, np.where(guided, 0, momentum))
+    forced = guided | np.append(doubtful, guided[swum:])
+    return {
+        "step": number,
+        "time": np.where(guided, np.nan, np.round(step * (number - 1), 9)),
+        "pool_radius": np.ones(len(number)),
+        "x": path.real[:-1],
+        "y": path.imag[:-1],
+        "choice": choice,
+        "outcome": 1.0 * terminal,
+        "next_x": path.real[1:],
+        "next_y": path.imag[1:],
+        "terminal": terminal,
+        "truncated": last & ~terminal,
+        "guided": guided,
+        "forced": forced,
+    }
+
+
+def _is_in_gap(time: np.ndarray, clock: np.ndarray, step: float) -> np.ndarray:
+    """Whether each moment lies between samples that are more than a step apart."""
+    after = np.searchsorted(time, clock - 1e-6).clip(1, len(time) - 1)
+    is_sampled = np.minimum(time[after] - clock, clock - time[after - 1]) < step / 10
+    return np.asarray((time[after] - time[after - 1] > 1.01 * step) & ~is_sampled)
+
+
+def _commands(path: np.ndarray, momentum: np.ndarray) -> np.ndarray:
+    """The compass direction that, mixed with the heading before, comes nearest to each move."""
+    move = np.diff(path)
+    before = np.sign(np.append(-path[0], move[:-1]))  # the task starts a rat facing the centre
+    headings = (momentum * before)[:, None] + (1 - momentum)[:, None] * _COMPASS
+    return np.asarray(abs(np.angle(headings * move.conj()[:, None])).argmin(axis=1))
