@@ -19,8 +19,9 @@ from kamin.core.model import Model
 from kamin.core.task import Sequential
 from kamin.engine import loop
 from kamin.engine.kernels import Kernel
-from kamin.engine.play import LATENT, Player
+from kamin.engine.play import Player
 from kamin.engine.progress import progress_bar
+from kamin.engine.quick_keys import SPLITMIX
 from kamin.engine.recording import NUMBERS_PER_CALL, limit_record
 from kamin.engine.threads import side_by_side, thread_count
 from kamin.engine.tracing import Traced, is_key
@@ -44,6 +45,9 @@ class Episodes(Player):
 
     rows: str = "steps"
     measure: Measure | None = None
+
+    def key(self, lane: Any, number: Any) -> Any:
+        return jax.random.fold_in(jax.random.wrap_key_data(lane[1], impl=SPLITMIX), number)
 
     def answered(self, task: Any, world: Any, trial: Trial, place: Any, key: Any) -> Any:
         world, columns = super().answered(task, world, trial, place, key)
@@ -76,10 +80,9 @@ class Episodes(Player):
                 "steps": sums["steps"] + 1,
                 "total_outcome": sums["total_outcome"] + record.get("outcome", 0.0),
                 "terminal": record["terminal"].astype(bool),
-                "log_lik": sums["log_lik"] + record[f"{LATENT}log_lik"],
             }
 
-        sums = {"steps": np.int32(0), "total_outcome": 0.0, "terminal": False, "log_lik": 0.0}
+        sums = {"steps": np.int32(0), "total_outcome": 0.0, "terminal": False}
         running = ((state, begin(0, world)), clock), sums
         carry, totals = lax.while_loop(lambda r: r[0][1].trial == clock.trial, move, running)
         state, world = carry[0]
@@ -122,7 +125,7 @@ def play_episodes(
     size = sum(shape.size for shape in shapes.values())
     limit_record(count * trials, size)
     capacity = int(np.clip(NUMBERS_PER_CALL // size, 1, ROWS_PER_CALL))
-    kernel = Kernel(traced, f"episodes {capacity}", _kernel(player, shapes, capacity))
+    kernel = Kernel(traced, f"episodes {capacity}", _kernel(player, shapes, capacity), alone=True)
     structure = jax.tree.structure((carry, 0, 0, shapes | {"@lane": 0}))
     nothing = jax.tree.map(lambda s: (jnp if is_key(s) else np).zeros(s.shape, s.dtype), carry)
     with jax.enable_x64(True):

@@ -28,6 +28,11 @@ from kamin.engine.tracing import Traced, is_key
 KEPT_IN_MEMORY = 64
 KEPT_ON_DISK = 1000
 
+_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+_IN_PLACE = {"xla_cpu_copy_insertion_use_region_analysis": True}  # or a write copies its table
+# XLA would hand large sums to a library, which a single native function cannot call.
+_NO_LIBRARY = {"xla_cpu_experimental_ynn_fusion_type": ""}
+
 _in_memory: dict[str, Any] = {}
 _lock = threading.Lock()
 
@@ -35,8 +40,13 @@ _lock = threading.Lock()
 class Kernel:
     """`function` compiled. `job` names whatever it does beyond the traced code."""
 
-    def __init__(self, traced: Traced, job: str, function: Callable[..., Any]) -> None:
+    def __init__(
+        self, traced: Traced, job: str, function: Callable[..., Any], alone: bool = False
+    ) -> None:
+        """`alone` says that the function runs its lanes one at a time."""
         self._traced, self._job, self._function = traced, job, function
+        self._simple = traced.simple_alone if alone else traced.simple
+        self._options = _VECTORS | (_IN_PLACE if alone else {})
         self._executable: Any = None
 
     def __call__(self, *arguments: Any) -> list[Any]:
@@ -58,7 +68,7 @@ class Kernel:
         path = cache_folder() / "kernels" / key
         executable = _in_memory.pop(key, None) or _loaded(path)
         if executable is None:
-            executable = _compiled(on_leaves, leaves, self._traced.simple)
+            executable = _compiled(on_leaves, leaves, self._simple, self._options)
             _store(executable, path)
         _in_memory[key] = executable
         if len(_in_memory) > KEPT_IN_MEMORY:
@@ -66,7 +76,9 @@ class Kernel:
         return executable
 
 
-def _compiled(function: Callable[..., Any], arguments: list[Any], simple: bool) -> Any:
+def _compiled(
+    function: Callable[..., Any], arguments: list[Any], simple: bool, options: dict[str, Any]
+) -> Any:
     def reading_all(*arguments: Any) -> Any:
         # XLA aborts the process if such a call has an argument that it has optimised away.
         plain = [jax.random.key_data(a) if is_key(a) else a for a in arguments]
@@ -76,13 +88,12 @@ def _compiled(function: Callable[..., Any], arguments: list[Any], simple: bool) 
         results = jax.jit(reading_all)(*arguments)
         return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
-    on_cpu = jax.default_backend() == "cpu"
-    options = {"xla_cpu_prefer_vector_width": 512} if on_cpu else None
-    if simple and on_cpu:
-        # XLA would hand large sums to a library, which a single native function cannot call.
-        alone = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""}
+    if jax.default_backend() != "cpu":
+        return jax.jit(reading_all).lower(*arguments).compile()
+    if simple:
         with contextlib.suppress(jax.errors.JaxRuntimeError):  # all of this is experimental
-            return jax.jit(as_one_call, compiler_options=alone).lower(*arguments).compile()
+            whole = jax.jit(as_one_call, compiler_options=options | _NO_LIBRARY)
+            return whole.lower(*arguments).compile()
     return jax.jit(reading_all, compiler_options=options).lower(*arguments).compile()
 
 

@@ -59,9 +59,9 @@ class Likelihood:
             traced = Traced(
                 lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, example
             )
-        self._kernel = Kernel(
-            traced, f"gradient {free} {sorted(rows)}", _kernel(program, free, traced.lane_axis)
-        )
+        self._width = 1 if traced.runs_alone else TILE
+        job, function = f"gradient {free} {sorted(rows)}", _kernel(program, free, traced.lane_axis)
+        self._kernel = Kernel(traced, job, function, traced.runs_alone)
 
     def __call__(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For `theta` of shape (slot, parameter, point) and each point's unit: both results.
@@ -86,11 +86,11 @@ class Likelihood:
 
     def _lanes(self, theta: np.ndarray, spans: np.ndarray) -> np.ndarray:
         """The log-likelihood and each derivative (rows) of each lane (columns)."""
-        lanes, tiles = spans.shape[1], -(-spans.shape[1] // TILE)
+        lanes, tiles = spans.shape[1], -(-spans.shape[1] // self._width)
         threads = min(thread_count(), 1 + int(spans[1].sum()) // WORTH_A_THREAD, tiles or 1)
         calls = threads * -(-tiles // (threads * TILES_PER_CALL)) or 1
         # Tiles are dealt to the calls in turn, so that each gets long and short ones.
-        theta, spans = _dealt(theta, calls), _dealt(spans.astype(np.int32), calls)
+        theta, spans = (_dealt(a, calls, self._width) for a in (theta, spans.astype(np.int32)))
 
         def run(call: int) -> np.ndarray:
             count = np.int32(len(range(call, tiles, calls)))
@@ -110,11 +110,11 @@ def _padded(values: np.ndarray) -> np.ndarray:
     return padded
 
 
-def _dealt(lanes: np.ndarray, calls: int) -> np.ndarray:
+def _dealt(lanes: np.ndarray, calls: int, width: int) -> np.ndarray:
     """From (..., lane) to (call, ..., tile, lane of the tile), filled up with zeros."""
-    padded = np.zeros_like(lanes, shape=(*lanes.shape[:-1], TILES_PER_CALL * calls * TILE))
+    padded = np.zeros_like(lanes, shape=(*lanes.shape[:-1], TILES_PER_CALL * calls * width))
     padded[..., : lanes.shape[-1]] = lanes
-    tiles = padded.reshape(*lanes.shape[:-1], TILES_PER_CALL, calls, TILE)
+    tiles = padded.reshape(*lanes.shape[:-1], TILES_PER_CALL, calls, width)
     return np.ascontiguousarray(np.moveaxis(tiles, -2, 0))
 
 
@@ -140,14 +140,14 @@ def _kernel(program: Program, free: int, axis: int) -> Callable[..., Array]:
                 state, term = step(full, carry[0], row)
                 return state, carry[1] + jnp.where((t < length) & row.get("@scored", True), term, 0)
 
-            carry = start(full, row_at(0)), jnp.zeros(TILE)
+            carry = start(full, row_at(0)), jnp.zeros(len(first))
             return lax.fori_loop(np.int32(0), length.max(), advance, carry)[1]
 
         values, count = theta[:, :free], len(theta) * free
         if not count:
             return log_lik(values)[None]
         # Forward mode: every derivative rides along in one pass, and no history is stored.
-        directions = np.eye(count).reshape(count, len(theta), free, 1).repeat(TILE, axis=-1)
+        directions = np.eye(count).reshape(count, len(theta), free, 1).repeat(len(first), axis=-1)
         along: Callable[..., Any] = jax.vmap(
             lambda d: jax.jvp(log_lik, (values,), (d,)), out_axes=(None, 0)
         )
@@ -160,7 +160,7 @@ def _kernel(program: Program, free: int, axis: int) -> Callable[..., Array]:
             first, length = lax.dynamic_index_in_dim(spans, i, 1, keepdims=False)
             return lax.dynamic_update_index_in_dim(results, tile(values, first, length, rows), i, 1)
 
-        empty = jnp.zeros((1 + len(theta) * free, TILES_PER_CALL, TILE))
+        empty = jnp.zeros((1 + len(theta) * free, *spans.shape[1:]))
         return lax.fori_loop(np.int32(0), count, fill, empty)
 
     return tiles

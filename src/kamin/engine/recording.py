@@ -64,9 +64,12 @@ class Recorder:
         size = sum(shape.size for shape in shapes.values())
         limit_record(total, size)
         records = {n: np.empty((total, *shapes[n].shape), shapes[n].dtype) for n in self.names}
-        width = _width(len(lengths), size + self.traced.state_size)
+        width = 1 if self.traced.runs_alone else _width(len(lengths), size + self.traced.state_size)
         chunk = max(8, 2 ** (NUMBERS_PER_CALL // (width * max(size, 8))).bit_length() // 2)
-        kernel = Kernel(self.traced, "record", self._kernel())
+        chunk = (
+            min(chunk, 2048) if self.traced.runs_alone else chunk
+        )  # there is a call for each lane
+        kernel = Kernel(self.traced, "record", self._kernel(), self.traced.runs_alone)
         structure = jax.tree.structure(self.traced.shapes)
         first, order = np.cumsum(lengths) - lengths, np.argsort(-lengths, kind="stable")
 

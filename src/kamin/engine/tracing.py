@@ -11,21 +11,22 @@ import numpy as np
 
 from kamin.core.mistakes import is_users
 
-LARGE_STATE = 64  # numbers; a larger state that is indexed runs with its lanes first
+LARGE_STATE = 64  # numbers; a larger state is not for vector code across lanes, if it is indexed
 
 # XLA can turn a whole loop of these into one native function. Otherwise it dispatches each
 # operation of each trial on its own, which takes up to twice as long.
 _SIMPLE = frozenset(
     """abs add add_any and argmax argmin asinh atan2 atanh bitcast_convert_type broadcast_in_dim
-    ceil clamp concatenate convert_element_type copy cos custom_jvp_call digamma div dot_general
-    dynamic_slice dynamic_update_slice
-    eq erf erf_inv erfc exp expm1 floor gather ge gt integer_pow iota is_finite jit le lgamma log
-    log1p logistic lt max min mul ne neg not or pad pow random_bits random_fold_in random_split
-    random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum rem
-    reshape rev round rsqrt scan select_n shift_left shift_right_arithmetic shift_right_logical sign
-    sin slice split sqrt square squeeze stack stop_gradient sub tanh transpose unstack while
-    xor""".split()  # noqa: SIM905
+    ceil clamp concatenate convert_element_type copy cos custom_jvp_call digamma div
+    dynamic_slice eq erf erf_inv erfc exp expm1 floor gather ge gt integer_pow
+    iota is_finite jit le lgamma log log1p logistic lt max min mul ne neg not or pad pow random_bits
+    random_fold_in random_seed random_split random_unwrap random_wrap reduce_and reduce_max
+    reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n shift_left
+    shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze stack
+    stop_gradient sub tanh transpose unstack while xla_metadata_value xor""".split()  # noqa: SIM905
 )
+# These join them in a lane that runs alone.
+_INDEXING = frozenset({"dot_general", "dynamic_update_slice", "write one entry"})
 
 
 class Traced:
@@ -42,7 +43,9 @@ class Traced:
         for jaxpr in _nested(closed):
             constants = list(getattr(jaxpr, "consts", ()))
             for equation in jaxpr.eqns:
-                operations.add(name := equation.primitive.name)
+                name = equation.primitive.name
+                is_single = name.startswith("scatter") and equation.invars[1].aval.ndim == 1
+                operations.add("write one entry" if is_single else name)
                 constants += [v.val for v in equation.invars if hasattr(v, "val")]
                 if _hides_code(name, equation):
                     salt = uuid.uuid4().hex
@@ -54,13 +57,16 @@ class Traced:
                 )
         self.digest = digest.hexdigest()
         self.fingerprint = self.digest + salt
-        self.simple = operations <= _SIMPLE
+        self.simple, self.simple_alone = operations <= _SIMPLE, operations - _INDEXING <= _SIMPLE
         self.state_size = sum(leaf.size for leaf in jax.tree.leaves(self.shapes[0]))
-        indexed = any(
-            part in name for name in operations for part in ("scatter", "dot", "update_slice")
+        is_large = self.state_size > LARGE_STATE
+        # Lanes side by side make vector code of a small state; a table is updated in place.
+        writes = operations - {"dot_general"} & _INDEXING
+        self.runs_alone = self.simple_alone and bool(
+            writes or (is_large and operations & _INDEXING)
         )
-        # Lanes last makes vector code of a small state; lanes first updates a table in place.
-        self.lane_axis = 0 if indexed and self.state_size > LARGE_STATE else -1
+        indexed = operations & _INDEXING or any("scatter" in name for name in operations)
+        self.lane_axis = 0 if indexed and is_large else -1
 
 
 def is_key(array: Any) -> bool:

@@ -8,7 +8,7 @@ from jax import Array
 
 from kamin.core import rules
 from kamin.core.columns import Trial
-from kamin.core.distributions import Softmax
+from kamin.core.distributions import Categorical, Softmax
 from kamin.core.features import Weights, read
 from kamin.core.parameters import positive, unit
 from kamin.models.sequential.critics import Latents
@@ -25,13 +25,16 @@ class ActionValues(Linear):
     def action_values(self, state: Any, x: Any) -> Any:
         raise NotImplementedError("This model needs a method action_values(self, state, x)")
 
-    def respond(self, state: Any, trial: Trial) -> Softmax:
+    def respond(self, state: Any, trial: Trial) -> Softmax | Categorical:
         return self.choose(self.action_values(state, self.here(trial)))
 
-    def choose(self, q: Array) -> Softmax:
-        if self.policy == "greedy":
-            return Softmax(jnp.where(q == q.max(), 0, -1e3), lapse=self.epsilon)
-        return Softmax(self.beta * q, lapse=self.epsilon)
+    def choose(self, q: Array) -> Softmax | Categorical:
+        if self.policy == "softmax":
+            return Softmax(self.beta * q, lapse=self.epsilon)
+        best = q == q.max()
+        return Categorical(
+            jnp.where(best, (1 - self.epsilon) / best.sum(), 0) + self.epsilon / len(q)
+        )
 
     def expected(self, q: Array) -> Array:
         """A state's value under the learner's own policy."""

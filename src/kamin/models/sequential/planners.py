@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from kamin.core import rules
 from kamin.core.columns import Trial
-from kamin.core.features import Weights, add, read, write
+from kamin.core.features import Weights, add, index_of, read, write
 from kamin.core.parameters import unit
 from kamin.errors import InputError, whole_number
 from kamin.models.sequential.action_values import ActionValues, QLearning, latents_of
@@ -19,7 +19,7 @@ MOST_PAIRS = 8192  # of a state and an action, whose successor matrix then takes
 
 def pair_of(state: Array, trial: Trial) -> Any:
     """One number for a state and the action chosen."""
-    return state * len(trial.choice) + trial.choice.argmax().astype(state.dtype)
+    return state * len(trial.choice) + index_of(trial.choice)
 
 
 class DynaState(NamedTuple):

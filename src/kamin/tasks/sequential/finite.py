@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from kamin.core.columns import Trial
+from kamin.core.features import index_of
 from kamin.core.task import Sequential
 from kamin.errors import InputError, whole_number
 
@@ -145,7 +146,8 @@ class _Walk(Sequential):
 
     def step(self, state: Any, trial: Trial, key: Array) -> tuple[Any, dict[str, Any]]:
         (place, phase), choice = state, trial.choice
-        ways = self.table[phase, place, choice.argmax() if choice.ndim else choice]
+        action = index_of(choice) if choice.ndim else choice
+        ways = self.table.at[phase, place, action].get(wrap_negative_indices=False)
         _, following, reward, ends = ways[_drawn(ways[:, 0], key)]
         place = following.astype("int32")
         columns = {"outcome": reward, "next_stimulus": place, "terminal": ends > 0}
