@@ -2,10 +2,8 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 from kamin.core import rules
 from kamin.core.numerics import is_zero
@@ -15,13 +13,7 @@ def read(weights: Array, x: Any) -> Any:
     """w . x. The weights' last axis runs over features, and a first one may run over actions."""
     if jnp.ndim(x):
         return jnp.dot(weights, x)
-    # Left to itself XLA may put off a look-up until after a write, and so copy the whole table.
-    return set_xla_metadata(_look_up(weights, x), inlineable="false")
-
-
-@jax.jit
-def _look_up(table: Array, index: Any) -> Any:
-    return lax.dynamic_index_in_dim(table, index, -1, keepdims=False, allow_negative_indices=False)
+    return lax.dynamic_index_in_dim(weights, x, -1, keepdims=False, allow_negative_indices=False)
 
 
 def index_of(choice: Array) -> Array:

@@ -23,7 +23,7 @@ _SIMPLE = frozenset(
     random_fold_in random_seed random_split random_unwrap random_wrap reduce_and reduce_max
     reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n shift_left
     shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze stack
-    stop_gradient sub tanh transpose unstack while xla_metadata_value xor""".split()  # noqa: SIM905
+    stop_gradient sub tanh transpose unstack while xor""".split()  # noqa: SIM905
 )
 # These join them in a lane that runs alone.
 _INDEXING = frozenset({"dot_general", "dynamic_update_slice", "write one entry"})

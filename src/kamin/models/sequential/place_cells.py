@@ -28,6 +28,13 @@ _AFTER = {
 }
 
 
+def spiral(cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """x and y of points that cover a disc of radius 1 evenly."""
+    distance = np.sqrt((np.arange(cells) + 0.5) / cells)
+    angle = np.arange(cells) * math.pi * (3 - math.sqrt(5))
+    return distance * np.cos(angle), distance * np.sin(angle)
+
+
 class PlaceCells(Linear):
     """Features for a round pool: Gaussian fields, whose centres cover it evenly on a spiral.
 
@@ -40,17 +47,10 @@ class PlaceCells(Linear):
     width: float = positive(0.16, free=False, units=0, doc="SD of a place field, in metres")
     cells: int = 493
 
-    @property
-    def centres(self) -> np.ndarray:
-        """x and y of each cell, in a pool of radius 1."""
-        i = np.arange(self.cells)
-        angle = i * math.pi * (3 - math.sqrt(5))
-        return np.asarray(np.sqrt((i + 0.5) / self.cells) * [np.cos(angle), np.sin(angle)])
-
     def activity(self, x: Any, y: Any, radius: Any = 1.0) -> Array:
-        east, north = self.centres
-        squared = (x - radius * east) ** 2 + (y - radius * north) ** 2
-        return jnp.exp(squared * (-0.5 / self.width**2))
+        east, north = spiral(self.cells)
+        squared = (x / radius - east) ** 2 + (y / radius - north) ** 2
+        return jnp.exp(squared * (-0.5 * (radius / self.width) ** 2))
 
     def here(self, trial: Trial) -> Array:
         return self.activity(trial.x, trial.y, trial.pool_radius)
