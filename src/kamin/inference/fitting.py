@@ -1,6 +1,7 @@
 """Fitting models to a table of trials: the options, and the choice of a method."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -17,17 +18,16 @@ from kamin.inference import tables
 from kamin.inference.comparison import comparison_table
 from kamin.inference.evidence import checked_scores
 from kamin.inference.groups.covariates import Covariates
-from kamin.inference.groups.fitting import Options, fit_group
+from kamin.inference.groups.fitting import fit_group
 from kamin.inference.groups.formulas import Formula, split_formulas
+from kamin.inference.groups.options import Options
 from kamin.inference.plan import Plan, for_each_label, make_plans
 from kamin.inference.result import HIERARCHICAL, Fit, new_record
 from kamin.inference.single import Fitted, Search
 from kamin.inference.units import check_scale, with_initial
 
-METHODS = ("mle", "map", "em")
-COVARIANCES = ("diagonal", "full")
+METHODS = ("mle", "map", *HIERARCHICAL)
 FEWEST_FOR_A_GROUP = 10  # subjects
-MOST_CHAINS, MOST_DRAWS = 64, 100_000
 
 
 def fit(
@@ -84,7 +84,9 @@ def fit(
             `decimal`, `encoding` and `sheet`.
     """
     seed, by, formulas = whole_number("seed", seed, least=0), as_list(by), split_formulas(formula)
-    _check_options(method, covariance, formulas, sd_priors or effect_priors, chains, draws)
+    options = Options(method or "em", covariance, validate, chains, draws, seed, progress)
+    needs_group = bool(formulas) or covariance == "full"
+    _check_method(options.method, needs_group, bool(sd_priors or effect_priors))
     models = find_models(model)
     plans = make_plans(models, set, free, bounds, priors, formulas, sd_priors, effect_priors)
     table = open_table(data, [named.model for named in models], reading)
@@ -100,16 +102,9 @@ def fit(
     datasets, variables = [read[_reader_key(m)][0] for m in settled], next(iter(read.values()))[1]
     _check_data(plans, datasets)
 
-    why = (
-        ""
-        if method or formulas or covariance == "full"
-        else _why_not_a_group(datasets[0], by, priors)
-    )
-    method = method or ("map" if why else "em")
-    levels = list(datasets[0].cells.columns[1:])
-    options = Options(
-        method, variables.by, covariance == "full", validate, chains, draws, seed, progress
-    )
+    why = "" if method or needs_group else _why_not_a_group(datasets[0], by, priors)
+    options = replace(options, method="map") if why else options
+    method, levels = options.method, list(datasets[0].cells.columns[1:])
     fits: dict[str, Fitted] = {}
     for i, dataset in enumerate(datasets):
         plan = plans[i] = with_initial(for_each_label(plans[i], dataset), dataset)
@@ -145,30 +140,16 @@ def fit(
     )
 
 
-def _check_options(
-    method: str | None,
-    covariance: str,
-    formulas: object,
-    group_priors: object,
-    chains: int,
-    draws: int,
-) -> None:
-    if method not in (None, *METHODS):
+def _check_method(method: str, needs_group: bool, group_priors: bool) -> None:
+    if method not in METHODS:
         raise unknown("method", str(method), METHODS)
-    if covariance not in COVARIANCES:
-        raise unknown("covariance", str(covariance), COVARIANCES)
-    if method in ("mle", "map") and (formulas or covariance == "full"):
+    if needs_group and method not in HIERARCHICAL:
         raise InputError(
             f"{method} fits each subject alone, so it has no formula or covariance. Use "
             "--method em or --method mcmc."
         )
     if group_priors and method not in ("mcmc", "nuts"):
         raise InputError("Priors on the group's SDs and effects need --method mcmc.")
-    if (
-        whole_number("chains", chains, 2) > MOST_CHAINS
-        or whole_number("draws", draws, 100) > MOST_DRAWS
-    ):
-        raise InputError(f"The limits are {MOST_CHAINS} chains and {MOST_DRAWS:,} draws.")
 
 
 def _why_not_a_group(dataset: Dataset, by: Sequence[str], priors: object) -> str:

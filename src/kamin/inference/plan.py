@@ -11,6 +11,7 @@ from kamin.data.reading import as_list
 from kamin.engine.assignment import Assignment, assign, per_model
 from kamin.engine.likelihood import Likelihood
 from kamin.errors import InputError
+from kamin.inference.groups.formulas import shared_terms
 
 Bounds = tuple[float, float]
 OF_FREE = ("bounds", "priors", "formulas", "sd_priors", "effect_priors")
@@ -29,6 +30,7 @@ class Plan:
     formulas: dict[str, str]  # the right-hand sides
     sd_priors: dict[str, Any]
     effect_priors: dict[str, Any]
+    shared_formula: str = ""  # for the parameters that have none
     notes: tuple[str, ...] = ()
 
     def likelihood(self, dataset: Dataset, gradient: bool = True) -> Likelihood:
@@ -56,7 +58,9 @@ def make_plans(
             raise InputError(
                 f"{name} has a bound, prior or formula, but is fixed. Add --free {name}."
             )
-    return plans
+    return [
+        replace(plan, shared_formula=shared_terms(plan.formulas, formulas or {})) for plan in plans
+    ]
 
 
 def _plan(

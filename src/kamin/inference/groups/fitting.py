@@ -1,7 +1,6 @@
 """One model's hierarchical fit, from the search of each subject to its tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from kamin.core.priors import Floats
 from kamin.data.cells import sorted_labels
 from kamin.data.dataset import Dataset
 from kamin.engine.progress import progress_bar
-from kamin.errors import counted, listing
+from kamin.errors import InputError, counted, listing
 from kamin.inference import tables
 from kamin.inference.draws import Distributions
 from kamin.inference.estimates import Estimates
@@ -22,8 +21,11 @@ from kamin.inference.groups.effects import TAILS, Effects
 from kamin.inference.groups.em import EM, State
 from kamin.inference.groups.formulas import Formula
 from kamin.inference.groups.group import FLOOR, Group, plausible_groups, reliabilities, uncertainty
+from kamin.inference.groups.hyperpriors import Hyperpriors
 from kamin.inference.groups.layout import Layout, lay_out
 from kamin.inference.groups.members import Members, Normals, laplace
+from kamin.inference.groups.options import Options
+from kamin.inference.groups.sampling import as_posterior, sample
 from kamin.inference.single import Fitted, Search
 
 KEPT_DRAWS = 400  # of each subject
@@ -34,73 +36,98 @@ FEWEST_EFFECTIVE = 20
 WIDEST = {"logit": 6.0, "log": 4.0, "probit": 3.5, "identity": np.inf}  # of a group's SD
 
 
-@dataclass(frozen=True)
-class Options:
-    method: str
-    by: Sequence[str]
-    full: bool
-    validate: bool
-    chains: int
-    draws: int
-    seed: int
-    progress: bool
-
-
 def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
-    plan, dataset, axes = search.plan, search.dataset, search.priors
+    axes, sampling = search.priors, options.method != "em" and bool(search.priors)
     layout, frame, formulas = _layout(search, variables, options)
-    scorer = _scorer(search, layout, dataset)
+    if sampling and 1 < layout.subjects < len(layout.subject):
+        raise InputError(
+            f"MCMC takes at most {MOST_CROSSED_LEVELS} levels of --by for each of several "
+            "subjects. Use --method em, whose errors are clustered by subject, or leave out --by."
+        )
+    priors = Hyperpriors(search.plan, axes, layout) if sampling else None
     widest = np.array([WIDEST[axis.link.name] for axis in axes.values()])[layout.parameter]
+    scorer, effects = _scorer(search, layout, search.dataset), Effects(layout, axes, frame)
     em = EM(scorer, layout, widest, [options.seed])
-    label = f"Fitting the group of {plan.name}" if options.progress else None
-    with np.errstate(all="ignore"):
-        with progress_bar(label, 4) as bar:
-            state = em.start(_alone(search, layout))
-            bar.update()
-            state = em.finish(state, partial(bar.update, 0))
-            bar.update()
-            scores = _evidence(em, state)
-            if options.validate:
-                scores["cv_subjects"] = validation.held_out_subjects(em, state)
-                bar.update()
-                early = _scorer(search, layout, validation.early_part(dataset))
-                scores["cv_later"] = validation.later_trials(em, state, early)
-
-        effects, posterior = Effects(layout, axes, frame), None
-        count = int(np.clip(MOST_KEPT // max(layout.loading.size, 1), 100, KEPT_DRAWS))
-        record, notes = _described(layout, state, list(axes), options)
-        group, mean = state.group, state.posterior.mean
-        joint = uncertainty(layout, group, state.posterior)
-        seed = [options.seed, 0, 4]
+    count = int(np.clip(MOST_KEPT // max(layout.loading.size, 1), 100, KEPT_DRAWS))
+    with np.errstate(all="ignore"):  # a point that fails has no weight, and is no event
+        state, scores = _by_em(search, em, options)
+        record, notes = _described(layout, state, list(axes), variables.by, sampling)
+        group, mean, posterior = state.group, state.posterior.mean, None
+        joint, seed = uncertainty(layout, group, state.posterior), [options.seed, 0, 4]
         plausible = plausible_groups(layout, group, state.posterior, joint, PLAUSIBLE_GROUPS, seed)
-        rows = effects.of_estimate(group, joint, plausible)
-        z = importance.resampled(state.sample, group.prior(layout), count, [options.seed, 0, 5])
-        converged = state.converged & (state.posterior.size >= FEWEST_EFFECTIVE)
+        if priors:
+            run = sample(search, (em, state), plausible, priors, effects, options)
+            record["mcmc"], notes = run.record, [*run.notes, *notes]
+            rows, converged = (
+                effects.of_draws(run.trace.groups, options.chains),
+                run.verdict.good_members,
+            )
+            group = Group(*(draws.mean(axis=0) for draws in run.trace.groups))
+            mean = run.trace.z.mean(axis=(0, 1), dtype=float)
+            draws = _natural_draws(search, layout, run.trace.z.reshape(-1, *mean.shape))
+            posterior = as_posterior(
+                search, effects, run.trace, draws.reshape(options.chains, -1, *draws.shape[1:])
+            )
+        else:
+            rows = effects.of_estimate(group, joint, plausible)
+            converged = state.converged & (state.posterior.size >= FEWEST_EFFECTIVE)
+            z = importance.resampled(state.sample, group.prior(layout), count, [options.seed, 0, 5])
+            draws = _natural_draws(search, layout, z)
+        fitted = search.fitted(
+            _estimates(search, layout, scorer, mean, draws, converged), scores, layout.member
+        )
 
-        distributions = _distributions(search, layout, group, z)
-        estimates = _estimates(search, layout, scorer, mean, distributions.subjects, converged)
-    fitted = search.fitted(estimates, scores, layout.member)
-    ends = np.quantile(distributions.subjects, TAILS, axis=0).astype(float)
+    subjects, kept = fitted.subjects, draws[:: max(1, len(draws) // count)].copy()
     for j, name in enumerate(axes):
-        known = fitted.subjects[name].notna().to_numpy()
-        fitted.subjects[[f"{name}_low", f"{name}_high"]] = np.where(known, ends[..., j], np.nan).T
-        distributions.subjects[:, ~known, j] = np.nan
+        known = subjects[name].notna().to_numpy()
+        subjects[[f"{name}_low", f"{name}_high"]] = np.where(
+            known, np.quantile(draws[..., j], TAILS, axis=0), np.nan
+        ).T.astype(float)
+        kept[:, ~known, j] = np.nan
+        fitted.record["free"][name] |= priors.record[name] if priors else {}
         if formula := formulas[name]:
             fitted.record["free"][name]["formula"] = formula.text
-    for name in variables.frame:
-        if name not in fitted.subjects:
-            values = variables.frame[name]
-            fitted.subjects[name] = values.astype(str) if values.dtype == "category" else values
-    fitted.record["group"] = record
+    if search.plan.shared_formula and (rest := [n for n in axes if n not in search.plan.formulas]):
+        notes.append(
+            f"The formula also applies to {listing(rest)}, so that an effect there is not taken "
+            f'for one on another parameter. To prevent that, add --formula "{rest[0]} ~ 1".'
+        )
+    for name, values in variables.frame.items():
+        if name not in subjects:
+            subjects[name] = values.astype(str) if values.dtype == "category" else values
+    fitted.record["group"] = record | {"covariance": options.covariance}
     fitted.record["notes"] += notes + variables.notes * any(formulas.values())
-    return Fitted(fitted.subjects, fitted.replayed, fitted.record, rows, distributions, posterior)
+    distributions = _distributions(search, layout, group, kept)
+    return Fitted(subjects, fitted.replayed, fitted.record, rows, distributions, posterior)
+
+
+def _by_em(search: Search, em: EM, options: Options) -> tuple[State, dict[str, Floats]]:
+    """EM's fit, and each member's scores for comparing models."""
+    label = f"Fitting the group of {search.plan.name}" if options.progress else None
+    with progress_bar(label, 2 + 2 * options.validate) as bar:
+        state = em.start(_alone(search, em.layout))
+        bar.update()
+        state = em.finish(state, partial(bar.update, 0))
+        bar.update()
+        prior, everyone = state.group.prior(em.layout), np.arange(len(em.layout.subject))
+        modes = [state.sample.mode, state.posterior.mean]
+        scores = dict.fromkeys(
+            ("log_evidence", "log_evidence_sampled"), state.posterior.log_evidence
+        )
+        scores["log_evidence_laplace"] = laplace(em.scorer, prior, everyone, modes)[1]
+        if options.validate:
+            scores["cv_subjects"] = validation.held_out_subjects(em, state)
+            bar.update()
+            early = _scorer(search, em.layout, validation.early_part(search.dataset))
+            scores["cv_later"] = validation.later_trials(em, state, early)
+    return state, scores
 
 
 def _layout(
     search: Search, variables: Variables, options: Options
 ) -> tuple[Layout, pd.DataFrame, dict[str, Formula | None]]:
     """A few levels of `by` enter every formula. Many are each a member of the group."""
-    plan, dataset, by = search.plan, search.dataset, list(options.by)
+    plan, dataset, by = search.plan, search.dataset, variables.by
     many = by and len(dataset.cells[by].drop_duplicates()) > MOST_CROSSED_LEVELS
     alone = by and dataset.cells["subject"].nunique() == 1
     nested = bool(many or alone) and search.likelihood.slots == 1
@@ -112,7 +139,8 @@ def _layout(
     }
     frame, formulas = variables.centred.assign(**levels), {}
     for name in plan.free:
-        own = Formula(plan.formulas[name]) if name in plan.formulas else None
+        text = plan.formulas.get(name, plan.shared_formula)
+        own = Formula(text) if text else None
         more = [
             f"`{c}`" if c in levels else f"C(`{c}`)"
             for c in crossed
@@ -121,7 +149,7 @@ def _layout(
         parts = [*([own.text] if own else []), " * ".join(more)]
         formulas[name] = Formula(" + ".join(filter(None, parts))) if more else own
     telling = tables.telling(dataset) & np.isfinite(search.estimates.log_lik)
-    layout = lay_out(dataset, frame, formulas, telling, nested, options.full)
+    layout = lay_out(dataset, frame, formulas, telling, nested, options.covariance == "full")
     return layout, variables.frame.assign(**levels), formulas
 
 
@@ -145,19 +173,8 @@ def _alone(search: Search, layout: Layout) -> Normals:
     return Normals(layout.nearest(np.nan_to_num(x)), np.diag(typical)[None])
 
 
-def _evidence(em: EM, state: State) -> dict[str, Floats]:
-    starts, everyone = [state.sample.mode, state.posterior.mean], np.arange(len(em.layout.subject))
-    return {
-        "log_evidence": state.posterior.log_evidence,
-        "log_evidence_sampled": state.posterior.log_evidence,
-        "log_evidence_laplace": laplace(em.scorer, state.group.prior(em.layout), everyone, starts)[
-            1
-        ],
-    }
-
-
 def _described(
-    layout: Layout, state: State, names: Sequence[str], options: Options
+    layout: Layout, state: State, names: Sequence[str], by: Sequence[str], sampling: bool
 ) -> tuple[dict[str, Any], list[str]]:
     """The record of the EM, and notes on what a reader must know."""
     each = reliabilities(layout, state.group, state.posterior)
@@ -165,14 +182,14 @@ def _described(
     notes = []
     if not state.converged:
         notes.append(f"EM has NOT converged in {state.round} rounds. Try fewer free parameters.")
-    if options.method == "em" and (weak := [n for n, r in reliability.items() if r < 1.5 * FLOOR]):
+    if not sampling and (weak := [n for n, r in reliability.items() if r < 1.5 * FLOOR]):
         notes.append(
             f"These data cannot tell subjects apart in {listing(weak)}: the SD heads to 0, or the "
             "parameter has little effect. The estimates of subjects say nothing beyond the group's."
         )
     if len(layout.subject) > layout.subjects:
         notes.append(
-            f"Each of the {len(layout.subject):,} levels of {' and '.join(options.by)} is a draw "
+            f"Each of the {len(layout.subject):,} levels of {' and '.join(by)} is a draw "
             + (
                 "from the group, and errors are clustered by subject."
                 if layout.subjects > 1
@@ -184,7 +201,6 @@ def _described(
             f"The group leaves out {counted(left_out, 'fit')} with nothing to estimate from."
         )
     record = {
-        "covariance": "full" if options.full else "diagonal",
         "subjects": layout.subjects,
         "members": len(layout.subject),
         "parameters": layout.group_parameters,
@@ -204,11 +220,19 @@ def _natural(search: Search, layout: Layout, z: np.ndarray) -> Floats:
     return values
 
 
-def _distributions(search: Search, layout: Layout, group: Group, z: np.ndarray) -> Distributions:
+def _natural_draws(search: Search, layout: Layout, z: np.ndarray) -> np.ndarray:
+    """From (draw, member, coordinate) to (draw, cell, parameter)."""
+    draws = np.empty((len(z), len(layout.member), len(search.priors)), np.float32)
+    step = 1 + 2**20 // max(layout.loading.size, 1)
+    for first in range(0, len(z), step):
+        draws[first : first + step] = _natural(search, layout, z[first : first + step])
+    return draws
+
+
+def _distributions(
+    search: Search, layout: Layout, group: Group, subjects: np.ndarray
+) -> Distributions:
     unit = np.array([axis.unit for axis in search.priors.values()])
-    subjects = np.empty((len(z), len(layout.member), len(unit)), np.float32)
-    for first in range(0, len(z), 50):
-        subjects[first : first + 50] = _natural(search, layout, z[first : first + 50])
     centre = layout.in_cells(group.prior(layout).mean) * unit
     loading = layout.loading * unit[layout.parameter]
     return Distributions(subjects, centre, loading, layout.parameter, group.covariance)

@@ -1,7 +1,7 @@
 """Formulas such as `alpha ~ group + age`, and the model matrix that one gives."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,16 @@ def split_formulas(given: str | Sequence[str] | None) -> dict[str, str]:
             if sides.setdefault(scope + colon + name.strip(), right) != right:
                 raise InputError(f"{name.strip()} has two formulas. Join their terms with +.")
     return sides
+
+
+def shared_terms(own: Mapping[str, str], everyone: Mapping[str, str]) -> str:
+    """The formula of a model's parameters that have none: all the terms of the others.
+
+    Parameters trade off, so an effect that one is denied shows up as a false effect on another.
+    """
+    general = [text for name, text in everyone.items() if ":" not in name]
+    texts = [text for text in dict.fromkeys([*own.values(), *general]) if text != "1"]
+    return " + ".join(f"({text})" if len(texts) > 1 and "-" in text else text for text in texts)
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class _Evidence:
         complete += np.diag(1e-9 * complete.diagonal() + (complete.diagonal() == 0))
         whiten = np.linalg.inv(np.linalg.cholesky(complete))
         share = whiten @ self.information @ whiten.T
-        return whiten.T @ _of(share, lambda v: 1 / np.maximum(np.abs(v), least)) @ whiten
+        return whiten.T @ of_eigenvalues(share, lambda v: 1 / np.maximum(np.abs(v), least)) @ whiten
 
 
 def improved(
@@ -75,12 +75,12 @@ def improved(
 
     one, blocks = np.eye(size), at.curvature * layout.free
     excess = slope.T @ slope / count * layout.free - at.reliability
-    gain = _of((blocks @ blocks).mean(axis=0), lambda v: np.maximum(v, FLOOR**2) ** -0.5)
+    gain = of_eigenvalues((blocks @ blocks).mean(axis=0), lambda v: np.maximum(v, FLOOR**2) ** -0.5)
     ratio = one + pace * gain @ excess @ gain
-    ratio = _of(ratio, lambda v: v.clip(1 / LARGEST_GROWTH, LARGEST_GROWTH))
-    up = _of(at.reliability, lambda v: np.maximum(v, FLOOR) ** 0.5)
+    ratio = of_eigenvalues(ratio, lambda v: v.clip(1 / LARGEST_GROWTH, LARGEST_GROWTH))
+    up = of_eigenvalues(at.reliability, lambda v: np.maximum(v, FLOOR) ** 0.5)
     down = np.linalg.inv(up)
-    ratio = down @ _of(up @ ratio @ up, lambda v: np.maximum(v, FLOOR)) @ down
+    ratio = down @ of_eigenvalues(up @ ratio @ up, lambda v: np.maximum(v, FLOOR)) @ down
     covariance = at.root @ ratio @ at.root.T * layout.free
     narrower = np.minimum(1, widest / np.sqrt(covariance.diagonal()))
     covariance *= narrower[:, None] * narrower
@@ -160,7 +160,9 @@ def plausible_groups(
     """Draws (draw, ...) of the group, spread as its estimate is, for what is derived from it."""
     (p, q), terms, generator = layout.entries, len(layout.terms), np.random.default_rng(seed)
     scale = np.sqrt(joint.diagonal())
-    root = scale[:, None] * _of(joint / scale / scale[:, None], lambda v: np.abs(v) ** 0.5)
+    root = scale[:, None] * of_eigenvalues(
+        joint / scale / scale[:, None], lambda v: np.abs(v) ** 0.5
+    )
     half = generator.standard_normal((count // 2, len(joint))) @ root.T
     degrees = layout.degrees.min(initial=layout.independent)
     half[:, :terms] *= np.sqrt(layout.independent / generator.chisquare(degrees, (len(half), 1)))
@@ -169,14 +171,18 @@ def plausible_groups(
     change = np.zeros((len(errors), *at.root.shape))
     change[:, p, q] = change[:, q, p] = errors[:, terms:]
     # Errors multiply the total variance, the group's and the measurement's, which skews them.
-    total = at.root @ _of(at.reliability, lambda v: np.maximum(v, FLOOR) ** -0.5)
+    total = at.root @ of_eigenvalues(at.reliability, lambda v: np.maximum(v, FLOOR) ** -0.5)
     whiten = np.linalg.inv(total)
-    growth = _of(whiten @ change @ whiten.T, lambda v: np.exp(v.clip(-9, 9) + 1.5 / degrees) - 1)
-    within = _of(whiten @ group.covariance @ whiten.T + growth, lambda v: np.maximum(v, 1e-9))
+    growth = of_eigenvalues(
+        whiten @ change @ whiten.T, lambda v: np.exp(v.clip(-9, 9) + 1.5 / degrees) - 1
+    )
+    within = of_eigenvalues(
+        whiten @ group.covariance @ whiten.T + growth, lambda v: np.maximum(v, 1e-9)
+    )
     return Group(group.coefficients + errors[:, :terms], total @ within @ total.T * layout.free)
 
 
-def _of(matrix: Floats, function: Callable[[Floats], Floats]) -> Floats:
+def of_eigenvalues(matrix: Floats, function: Callable[[Floats], Floats]) -> Floats:
     """A function of a symmetric matrix, through its eigenvalues."""
     values, vectors = np.linalg.eigh(matrix)
     return np.asarray((vectors * function(values)[..., None, :]) @ vectors.mT)

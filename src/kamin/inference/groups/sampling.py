@@ -1,0 +1,99 @@
+"""Running a sampler from EM's fit, and its draws in ArviZ's format."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kamin.core.priors import Floats
+from kamin.engine.progress import progress_bar
+from kamin.inference.groups import em
+from kamin.inference.groups.effects import Effects
+from kamin.inference.groups.group import Group
+from kamin.inference.groups.hyperpriors import Hyperpriors
+from kamin.inference.groups.mcmc import GOOD, Sampler, Trace, Verdict, judged
+from kamin.inference.groups.options import Options
+from kamin.inference.single import Search
+from kamin.version import __version__
+
+MOST_NUMBERS = 2**26  # in the members' draws, for which a large study is thinned from the start
+
+
+@dataclass(frozen=True)
+class Sampled:
+    trace: Trace
+    verdict: Verdict
+    record: dict[str, Any]
+    notes: list[str]
+
+
+def sample(
+    search: Search,
+    fitted: tuple[em.EM, em.State],
+    plausible: Group,
+    priors: Hyperpriors,
+    effects: Effects,
+    options: Options,
+) -> Sampled:
+    (method, state), chains = fitted, options.chains
+
+    def quantities(groups: Group) -> Floats:
+        return np.array([values for *_, values in effects.named_draws(groups)])
+
+    if options.method == "nuts":
+        from kamin.inference.groups.nuts import sample_with_nuts
+
+        shape, seed = (chains, options.draws), options.seed
+        trace, divergences = sample_with_nuts(search, method.layout, priors, state, shape, seed)
+        verdict, record = judged(trace, quantities), {"sweeps": options.draws}
+        verdict = verdict._replace(converged=verdict.converged and not divergences)
+        record["divergences"] = divergences
+    else:
+        room = max(MOST_NUMBERS // (chains * state.posterior.mean.size), 200)
+        thinning = -(-options.draws // room)
+        sampler = Sampler(
+            method.scorer, method.layout, priors, state, quantities, [options.seed, 1, 1]
+        )
+        start = sampler.start(plausible, chains, 2 * -(-options.draws // (2 * thinning)), thinning)
+        with progress_bar(f"Sampling {search.plan.name}" if options.progress else None, 1) as bar:
+
+            def on_sweep(done: int, total: int) -> None:
+                bar.total = total
+                bar.update(done - bar.n)
+
+            end = sampler.finish(start, on_sweep)
+        assert end.verdict is not None
+        trace, verdict = end.trace, end.verdict
+        record = {"sweeps": end.thinning * trace.z.shape[1]}
+    figures = {name: value for name, value in verdict._asdict().items() if name != "good_members"}
+    record |= {"chains": chains, "draws": trace.z.shape[1], **figures}
+    return Sampled(trace, verdict, record, [] if verdict.converged else [_warning(record)])
+
+
+def _warning(record: dict[str, Any]) -> str:
+    needs = [f"{most} and {least} for the {who}" for who, (most, least) in GOOD.items()]
+    diverged = f" {record['divergences']:,} steps diverged." if record.get("divergences") else ""
+    return (
+        "The chains have NOT converged, so do not rely on these results. R-hat and the effective "
+        f"sample size should be {', and '.join(needs)}.{diverged} Raise --draws, fix a parameter, "
+        "or state tighter priors."
+    )
+
+
+def as_posterior(search: Search, effects: Effects, trace: Trace, values: np.ndarray) -> Any:
+    """An xarray Dataset. `values` has the natural parameters (chain, draw, cell, parameter)."""
+    import xarray  # slow to import, and only MCMC needs it
+
+    shape, cells = trace.z.shape[:2], search.dataset.cells
+    variables: dict[str, Any] = {}
+    labels = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+    labels["subject"] = np.array([" ".join(row) for row in cells.to_numpy()], object)
+    rows = list(effects.named_draws(trace.groups))
+    labels["term"] = np.array([f"{name}: {term}" for name, term, _ in rows], object)
+    group = np.array([draws for *_, draws in rows]).T.reshape(*shape, -1)
+    variables["group"] = ("chain", "draw", "term"), group
+    for j, name in enumerate(search.priors):
+        own = name.replace("/", "_") + "_" * (name in {*labels, "group"})  # as netCDF needs it
+        variables[own] = ("chain", "draw", "subject"), values[..., j]
+    attributes = {"inference_library": "kamin", "inference_library_version": __version__}
+    return xarray.Dataset(variables, labels, attributes)

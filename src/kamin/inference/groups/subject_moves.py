@@ -1,0 +1,135 @@
+"""MCMC moves of every member at once, given the group. Arrays are (chain, member, ...)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from kamin.core.priors import Floats
+from kamin.inference.groups.group import Group, of_eigenvalues
+from kamin.inference.groups.importance import DEGREES, Weighed, log_student
+from kamin.inference.groups.layout import Layout
+from kamin.inference.groups.members import Scorer
+
+FROM_THE_GROUP = 0.2  # the share of the candidates, which find a member's other modes
+
+
+class Position(NamedTuple):
+    """Where each chain stands."""
+
+    group: Group
+    z: Floats
+    log_lik: Floats
+
+
+class Sites(NamedTuple):
+    """Each member's likelihood as a normal: exp(pull @ z - z @ precision @ z / 2)."""
+
+    precision: Floats
+    pull: Floats
+
+
+def sites_of(layout: Layout, group: Group, posterior: Weighed) -> Sites:
+    root = np.linalg.cholesky(group.covariance)
+    whiten = np.linalg.inv(root)
+    own = of_eigenvalues(whiten @ posterior.covariance @ whiten.T, lambda v: (1 / v - 1).clip(0))
+    precision, away = whiten.T @ own @ whiten, posterior.mean - group.prior(layout).mean
+    return Sites(
+        precision, np.einsum("nij,nj->ni", precision, posterior.mean) + away @ whiten.T @ whiten
+    )
+
+
+class Guess:
+    """The members' prior under each chain's group, and their posteriors if the sites were exact."""
+
+    def __init__(self, layout: Layout, sites: Sites, group: Group) -> None:
+        self.prior_mean = np.einsum("nip,cp->cni", layout.design, group.coefficients)
+        self.prior_root = np.linalg.cholesky(group.covariance)
+        self.prior_whiten = np.linalg.inv(self.prior_root)
+        inverse = self.prior_whiten.mT @ self.prior_whiten
+        self.whiten = np.linalg.cholesky(inverse[:, None] + sites.precision).mT
+        self.root = _inverse_of_upper(self.whiten)
+        self.mean = times(self.root, times(self.root.mT, sites.pull + self.prior_mean @ inverse))
+        self.log_scale = np.log(np.einsum("cnii->cni", self.root)).sum(axis=2)
+
+    def log_prior(self, z: Floats, members: np.ndarray | slice = np.s_[:]) -> Floats:
+        white = (z - self.prior_mean[:, members]) @ self.prior_whiten.mT
+        scale = np.log(np.einsum("cii->ci", self.prior_root) * np.sqrt(2 * np.pi)).sum(axis=1)
+        return np.asarray(-np.einsum("cni,cni->cn", white, white) / 2 - scale[:, None])
+
+    def log_prior_over_proposal(self, z: Floats, members: np.ndarray | slice = np.s_[:]) -> Floats:
+        white = times(self.whiten[:, members], z - self.mean[:, members])
+        own = log_student(np.einsum("cni,cni->cn", white, white), z.shape[2])
+        ratio = np.exp(
+            np.minimum(own - self.log_scale[:, members] - self.log_prior(z, members), 700)
+        )
+        return np.asarray(-np.log(FROM_THE_GROUP + (1 - FROM_THE_GROUP) * ratio))
+
+
+def jumped(
+    scorer: Scorer, guess: Guess, at: Position, tries: np.ndarray, generator: Generator
+) -> tuple[Position, Floats]:
+    """A fresh draw for each member from among its `tries` candidates, by multiple-try Metropolis.
+
+    Also returns the chance that each had of moving.
+    """
+    (chains, count, size), first = at.z.shape, np.cumsum(tries) - tries
+    members = np.arange(count).repeat(tries)
+    noise = generator.standard_normal((chains, len(members), size))
+    stretch = np.sqrt(DEGREES / generator.chisquare(DEGREES, (chains, len(members), 1)))
+    z = np.where(
+        generator.random(stretch.shape) < FROM_THE_GROUP,
+        guess.prior_mean[:, members] + noise @ guess.prior_root.mT,
+        guess.mean[:, members] + times(guess.root[:, members], noise * stretch),
+    )
+    log_lik = scored(scorer, z, members)
+    standing = at.log_lik + guess.log_prior_over_proposal(at.z)
+    log_weights = log_lik + guess.log_prior_over_proposal(z, members) - standing[:, members]
+    weights = np.exp(log_weights.clip(-600, 600))
+    # In a race of exponential times, each wins in proportion to its weight.
+    time = generator.standard_exponential(weights.shape) / weights
+    wins = time == np.minimum.reduceat(time, first, axis=1)[:, members]
+    winner = np.maximum.reduceat(wins * np.arange(len(members)), first, axis=1)
+    chosen = np.arange(chains)[:, None], winner
+    total = np.add.reduceat(weights, first, axis=1)
+    chance = np.minimum(total / (total - weights[chosen] + 1), 1)
+    return _where(generator.random(chance.shape) < chance, z[chosen], log_lik[chosen], at), chance
+
+
+def walked(
+    scorer: Scorer, guess: Guess, at: Position, reach: Floats, generator: Generator
+) -> tuple[Position, np.ndarray]:
+    """A step of a random walk for each member, and whether it was taken."""
+    z = at.z + times(guess.root, generator.standard_normal(at.z.shape)) * reach[:, None]
+    log_lik = scored(scorer, z, np.arange(z.shape[1]))
+    taken = accepted(log_lik + guess.log_prior(z) - at.log_lik - guess.log_prior(at.z), generator)
+    return _where(taken, z, log_lik, at), taken
+
+
+def scored(scorer: Scorer, z: Floats, members: np.ndarray) -> Floats:
+    flat = z.reshape(-1, z.shape[2]).T
+    return scorer.log_lik(flat, np.tile(members, len(z))).reshape(z.shape[:2])
+
+
+def accepted(log_ratio: Floats, generator: Generator) -> np.ndarray:
+    return np.asarray(log_ratio > -generator.standard_exponential(log_ratio.shape))
+
+
+def times(matrices: Floats, vectors: Floats) -> Floats:
+    return np.asarray(np.einsum("...ij,...j->...i", matrices, vectors))
+
+
+def _where(taken: np.ndarray, z: Floats, log_lik: Floats, at: Position) -> Position:
+    return Position(
+        at.group, np.where(taken[..., None], z, at.z), np.where(taken, log_lik, at.log_lik)
+    )
+
+
+def _inverse_of_upper(upper: Floats) -> Floats:
+    """Row by row, which for many small matrices is several times quicker than LAPACK."""
+    inverse = np.zeros(upper.shape)
+    for i in reversed(range(upper.shape[-1])):
+        inverse[..., i, i] = 1 / upper[..., i, i]
+        later = times(inverse[..., i + 1 :, i + 1 :].mT, upper[..., i, i + 1 :])
+        inverse[..., i, i + 1 :] = -later * inverse[..., i, i, None]
+    return inverse
