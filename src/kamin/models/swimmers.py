@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from kamin.core import rules
 from kamin.core.columns import Choice, Trial
 from kamin.core.distributions import Softmax
 from kamin.core.features import read
@@ -100,12 +99,16 @@ class SwimmingActorCritic(WallFollower, PlaceActorCritic):
 
     m(a) = beta * z_a . f + the habits of wall_follower;   P = (1 - lapse) * softmax(m) + lapse / 8
     error = outcome + gamma * v(next) - v(here), with v(next) = 0 on the platform
-    w <- w + alpha * error * f;   z_b <- z_b + actor_rate * error * ([b = chosen] - P(b)) * f
+    w <- w + alpha * error * f;   z_chosen <- z_chosen + actor_rate * error * f
+
+    Only the chosen direction learns. A rule that subtracts P(b) feeds on its own output, and along
+    a recorded path it magnifies a camera's small errors until the rates are misjudged.
 
     The habits stand in for the task's momentum: simulate it in water_maze(momentum=0,
     time_step=0.2).
     """
 
+    actor_rate: float = positive(0.1, units=-1, prior="link_normal(-3.5, 1.5)", doc="actor's rate")
     # The published discount, for a step twice as long.
     gamma: float = unit(0.995, free=False, prior="link_normal(4, 1.5)", doc="discount at each step")
 
@@ -120,8 +123,7 @@ class SwimmingActorCritic(WallFollower, PlaceActorCritic):
     def learn(self, state: Any, trial: Trial) -> tuple[Any, Latents]:
         _, critic, actor = state
         critic, latents = self.criticise(critic, trial)
-        direction = rules.policy_gradient(trial.choice, self.respond(state, trial).probabilities)
-        actor = self.teach(actor, trial, direction, latents["prediction_error"])
+        actor = self.teach(actor, trial, trial.choice, latents["prediction_error"])
         return (Move.of(trial), critic, actor), latents
 
     def skip(self, state: Any, trial: Trial) -> Any:

@@ -26,7 +26,6 @@ def save_tracks(
     zones: Mapping[str, float | str] | None = None,
     step: float = STEP,
     guidance: bool = True,
-    momentum: float = 0.0,
 ) -> pd.DataFrame:
     """Write `tracks.csv`, `steps.csv` and the pictures, and return the measures.
 
@@ -39,7 +38,7 @@ def save_tracks(
     files: dict[str, Writer] = {"tracks.csv": partial(write_table, measures)}
     lines = [repr(tracks)]
     try:
-        steps = track_steps(tracks, step=step, guidance=guidance, momentum=momentum)
+        steps = track_steps(tracks, step=step, guidance=guidance)
         files["steps.csv"] = partial(write_table, steps)
         if left_out := int((~measures["fits_arena"]).sum()):
             lines.append(f"steps.csv lacks those {left_out:,}, so a model learns nothing on them.")
@@ -51,7 +50,7 @@ def save_tracks(
         by = next((name for name in measures if name_key(name) == name_key(by or "group")), by)
         files |= {f"{k}.png": v.savefig for k, v in track_figures(tracks, measures, by).items()}
     settings = {"rules": dict(rules or {}), "zones": dict(zones or {}), "step": step}
-    settings |= {"guidance": guidance, "momentum": momentum, **tracks.settings}
+    settings |= {"guidance": guidance, **tracks.settings}
     record = {"kamin": __version__, "command": "tracks", "settings": settings}
     save_folder(folder, files, record, tracks.inputs)
     measures.attrs["summary"] = "\n".join([*lines, "", f"Wrote {folder}: {', '.join(files)}"])

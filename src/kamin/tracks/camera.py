@@ -20,6 +20,7 @@ def film(
     rate: float | None = None,
     noise: float = 0.0,
     lost: float = 0.0,
+    delay: float = 0.0,
     seed: int = 0,
 ) -> Tracks:
     """The tracks of `simulate(model, task, rows="steps")`, without the guided steps.
@@ -29,14 +30,15 @@ def film(
         rate: samples a second; by default, one at each step.
         noise: the SD of the error in each coordinate, in centimetres.
         lost: the share of the samples that are lost.
+        delay: the seconds until the first sample, which put the camera out of step with the model.
     """
     task = task or WaterMaze()
     if lacking := [name for name in _NEEDED if name not in steps]:
         raise InputError(f"The table lacks {listing(lacking)}. Simulate a maze with rows='steps'.")
     rate = 1 / task.time_step if rate is None else rate
-    if not (0 < rate <= 1000 and noise >= 0 and 0 <= lost < 1):
+    if not (0 < rate <= 1000 and min(noise, delay) >= 0 and 0 <= lost < 1):
         raise InputError(
-            "rate runs from above 0 to 1000, noise from 0, and lost from 0 to below 1."
+            "rate runs from above 0 to 1000, noise and delay from 0, and lost from 0 to below 1."
         )
     if "guided" in steps:
         steps = steps[~steps["guided"].astype(bool)]
@@ -62,7 +64,7 @@ def film(
     for rows, x, y in zip(trials, firsts["platform_x"], firsts["platform_y"], strict=True):
         moments = task.time_step * np.arange(len(rows) + 1)
         # The frame after the last step finds the rat where it stopped.
-        time = np.arange(np.ceil(moments[-1] * rate - 1e-6) + 1) / rate
+        time = delay + np.arange(max(np.ceil((moments[-1] - delay) * rate - 1e-6), 1) + 1) / rate
         path = np.interp(time, moments, np.append(starts[rows], ends[rows[-1]]))
         seen = np.array([path.real, path.imag]) + generator.normal(0, noise, (2, len(time)))
         seen[:, 1:-1][:, generator.random(len(time) - 2) < lost] = np.nan

@@ -9,15 +9,15 @@ from kamin.data.encoding import JOIN
 from kamin.data.roles import USUAL_NAMES, usual_keys
 from kamin.data.sheets import name_key
 from kamin.errors import InputError
-from kamin.tasks.sequential.water_maze import COMPASS, DIRECTIONS
+from kamin.tasks.sequential.water_maze import COMPASS
 from kamin.tracks.labels import STRUCTURE
 from kamin.tracks.track import Track, Tracks
 
 STEP = 0.2  # seconds, in which a rat swims several times a tracker's error
 SLOWEST, FASTEST = 0.25, 3.0  # of the usual step: a float has no heading, and a jump is a glitch
 STAY = 2.0  # seconds by the platform that tell an escape from a brush against it
+NEAR = 1.3  # radii of the goal
 MOST_STEPS = 100_000  # of one track
-_COMPASS = DIRECTIONS @ np.array([1, 1j])
 # Names that would make a fit read a factor as something else.
 _TAKEN = {key for role in USUAL_NAMES for key in usual_keys(role)}
 _TAKEN |= {
@@ -38,9 +38,7 @@ class Unordered(InputError):
     """Tracks that cannot be put in the order in which each animal swam them."""
 
 
-def track_steps(
-    tracks: Tracks, *, step: float = STEP, guidance: bool = True, momentum: float = 0.0
-) -> pd.DataFrame:
+def track_steps(tracks: Tracks, *, step: float = STEP, guidance: bool = True) -> pd.DataFrame:
     """The table that `fit` and `replay` read: a row for each step, with positions in pool radii.
 
     A trial ends where the animal reaches the goal and stays. `choice` is the compass direction of
@@ -49,14 +47,12 @@ def track_steps(
     Args:
         step: its duration in seconds.
         guidance: whether an animal that did not find the platform was then led to it.
-        momentum: undo a simulated task's momentum, so that `choice` is the command behind the step.
     """
-    if not (step > 0 and 0 <= momentum < 1):
-        raise InputError("step is a time in seconds above 0, and momentum runs from 0 to below 1.")
+    if not 0 < step < math.inf:
+        raise InputError("step is a time in seconds above 0, such as 0.2.")
     labels = _ordered(tracks)
     parts = [
-        _steps(tracks.tracks[row], step, guidance, momentum, probe)
-        for row, probe in labels["probe"].items()
+        _steps(tracks.tracks[row], step, guidance, probe) for row, probe in labels["probe"].items()
     ]
     owner = np.repeat(np.arange(len(parts)), [len(part["step"]) for part in parts])
     moves = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
@@ -106,22 +102,22 @@ def _ordered(tracks: Tracks) -> pd.DataFrame:
     return labels.iloc[np.argsort(animal, kind="stable")]
 
 
-def _steps(
-    track: Track, step: float, guidance: bool, momentum: float, probe: bool
-) -> dict[str, np.ndarray]:
+def _steps(track: Track, step: float, guidance: bool, probe: bool) -> dict[str, np.ndarray]:
     goal, reach = (value / track.arena.radius for value in track.arena.placed(track.arena.goal))
     probe = probe or track.arena.goal is None
     time, seen = track.time - track.time[0], track.position / track.arena.radius
-    arrival = None if probe else track.arrival(STAY)
-    end = time[-1 if arrival is None else max(arrival, 1)]
-    if end / step > MOST_STEPS:
+    if time[-1] / step > MOST_STEPS:
         raise InputError(
-            f"A track of {end:g} s has over {MOST_STEPS:,} steps. Check time.units and --step."
+            f"A track of {time[-1]:g} s has over {MOST_STEPS:,} steps. Check time.units and --step."
         )
-    # The step that reaches the goal is whole, as far as the camera followed it.
-    count = math.floor(end / step + 1e-6) if arrival is None else math.ceil(end / step - 1e-6)
-    clock = np.minimum(step * np.arange(max(count, 1) + 1), time[-1])
+    # What is left over at the end is a step if it is half of one.
+    clock = np.minimum(step * np.arange(max(round(time[-1] / step), 1) + 1), time[-1])
     path = np.interp(clock, time, seen)
+    arrival = (
+        None if probe else _arrival(clock, abs(path - goal) / reach, abs(seen[-1] - goal) / reach)
+    )
+    if arrival is not None:
+        clock, path = clock[: arrival + 1], path[: arrival + 1]
     speed = abs(np.diff(path)) / np.diff(clock)
     usual = float(np.median(speed))
     doubtful = _is_in_gap(time, clock, step)
@@ -130,12 +126,12 @@ def _steps(
     swum, led = len(speed), guidance and arrival is None and not probe
     if led:
         stride, left = max(usual * step, 0.01), goal - path[-1]
-        along = stride * np.arange(1, max(math.ceil((abs(left) - reach.real) / stride), 1) + 1)
+        along = stride * np.arange(1, max(math.ceil((abs(left) - reach) / stride), 1) + 1)
         path = np.append(path, path[-1] + np.minimum(along, abs(left)) * np.sign(left))
     number = np.arange(1, len(path))
     guided, last = number > swum, number == number[-1]
     terminal = last & (led or arrival is not None)
-    choice = _commands(path, np.where(guided, 0, momentum))
+    choice = np.round(np.angle(np.diff(path), deg=True) / 45).astype(int) % len(COMPASS)
     forced = guided | np.append(doubtful, guided[swum:])
     return {
         "step": number,
@@ -154,16 +150,19 @@ def _steps(
     }
 
 
+def _arrival(clock: np.ndarray, distance: np.ndarray, at_end: float) -> int | None:
+    """The step that ends the swim, from distances to the goal in its own radii."""
+    leaves = np.minimum.accumulate(np.where(distance > 2, clock, np.inf)[::-1])[::-1]
+    arrived = (distance <= 1) & (leaves - clock >= STAY)
+    # A recording that stops by the platform was stopped by the arrival, whatever the last
+    # samples' errors make of the edge.
+    if at_end <= NEAR:
+        arrived[-2:] = False, True
+    return int(arrived[1:].argmax()) + 1 if arrived[1:].any() else None
+
+
 def _is_in_gap(time: np.ndarray, clock: np.ndarray, step: float) -> np.ndarray:
     """Whether each moment lies between samples that are more than a step apart."""
     after = np.searchsorted(time, clock - 1e-6).clip(1, len(time) - 1)
     is_sampled = np.minimum(time[after] - clock, clock - time[after - 1]) < step / 10
     return np.asarray((time[after] - time[after - 1] > 1.01 * step) & ~is_sampled)
-
-
-def _commands(path: np.ndarray, momentum: np.ndarray) -> np.ndarray:
-    """The compass direction that, mixed with the heading before, comes nearest to each move."""
-    move = np.diff(path)
-    before = np.sign(np.append(-path[0], move[:-1]))  # the task starts a rat facing the centre
-    headings = (momentum * before)[:, None] + (1 - momentum)[:, None] * _COMPASS
-    return np.asarray(abs(np.angle(headings * move.conj()[:, None])).argmin(axis=1))

@@ -67,23 +67,13 @@ class Track:
     def unusable(cls, arena: Arena, problem: str, lost: int = 0) -> "Track":
         return cls(np.zeros(0), np.zeros(0, complex), arena, lost=lost, problem=problem)
 
-    def arrival(self, stay: float = 0) -> int | None:
-        """The first sample in the goal after which the animal keeps by it for `stay` seconds.
-
-        The end of the track counts as staying.
-        """
-        centre, radius = self.arena.placed(self.arena.goal)
-        distance = abs(self.position - centre)
-        away = np.where(distance > 2 * radius, self.time, np.inf)
-        leaves = np.minimum.accumulate(away[::-1])[::-1]
-        arrived = (distance <= radius) & (leaves - self.time >= stay)
-        return int(arrived.argmax()) if arrived.any() else None
-
     def cut(self) -> "Track":
         """The track up to and including its first sample in the goal."""
-        if self.problem or (arrival := self.arrival()) is None:
+        centre, radius = self.arena.placed(self.arena.goal)
+        inside = abs(self.position - centre) <= radius
+        if self.problem or not inside.any():
             return self
-        kept = slice(max(arrival + 1, 2))
+        kept = slice(max(inside.argmax() + 1, 2))
         weight = None if self.weight is None else self.weight[kept]
         return replace(self, time=self.time[kept], position=self.position[kept], weight=weight)
 
