@@ -22,7 +22,7 @@ def compare(what, folder, options, arena, **reading):
     theirs, _ = cpu_seconds(lambda: [pd.read_csv(file, **options) for file in files], 3)
     ours, table = cpu_seconds(lambda: measure_tracks(read_tracks(folder, arena, **reading)), 3)
     assert table["strategy"].count() == len(files)
-    print(f"  {len(files):,} {what}: {ours:.2f} s, pandas {theirs:.2f} s: {ours / theirs:.2f} times")
+    print(f"  {len(files):,} {what}: {ours:.2f} s, pandas {theirs:.2f} s: {ours / theirs:.2f}x")
 
 
 def main():
