@@ -8,7 +8,7 @@ from kamin.version import __version__
 
 if TYPE_CHECKING:
     from kamin import models, tasks
-    from kamin.core import rules
+    from kamin.core import features, rules
     from kamin.core.columns import Choice, Cues, Label, Number, Numbers, Offered, Response, Trial
     from kamin.core.distributions import Beta, Categorical, Distribution, Normal, Poisson, Softmax
     from kamin.core.model import Model
@@ -17,22 +17,40 @@ if TYPE_CHECKING:
     from kamin.core.task import Sequential, Task
     from kamin.designs.design import Design
     from kamin.designs.reading import read_design
-    from kamin.engine.simulation import simulate, watch
+    from kamin.engine.simulation import simulate, to_gymnasium, watch
+    from kamin.inference.comparing import compare
     from kamin.inference.fitting import fit
+    from kamin.inference.predictive import Check, check
     from kamin.inference.replaying import replay, step_through
     from kamin.inference.result import Fit, load
     from kamin.report.catalogue import describe
+    from kamin.report.events import events, save_events
     from kamin.report.saving import save
     from kamin.report.simulations import plot_simulation
+    from kamin.report.swims import plot_learning, plot_occupancy, plot_path, plot_strategies
     from kamin.report.time_course import time_course
+    from kamin.report.track_folder import save_tracks
     from kamin.studies.demo import demo
     from kamin.studies.equilibrium import equilibrium
+    from kamin.studies.exact import (
+        average_reward,
+        best_average_reward,
+        evaluate_policy,
+        policy_iteration,
+        value_iteration,
+    )
     from kamin.studies.scorecard import phenomena
+    from kamin.tracks.arena import Arena
+    from kamin.tracks.camera import film
+    from kamin.tracks.measures import measure_tracks
+    from kamin.tracks.reading import read_tracks
+    from kamin.tracks.steps import track_steps
+    from kamin.tracks.track import Track, Tracks
 
 # Names load on first use, because importing JAX takes longer than most commands do.
 _HOMES = {
     "kamin": "models tasks",
-    "kamin.core": "rules",
+    "kamin.core": "features rules",
     "kamin.core.columns": "Choice Cues Label Number Numbers Offered Response Trial",
     "kamin.core.distributions": "Beta Categorical Distribution Normal Poisson Softmax",
     "kamin.core.model": "Model",
@@ -41,34 +59,50 @@ _HOMES = {
     "kamin.core.task": "Sequential Task",
     "kamin.designs.design": "Design",
     "kamin.designs.reading": "read_design",
-    "kamin.engine.simulation": "simulate watch",
+    "kamin.engine.simulation": "simulate to_gymnasium watch",
+    "kamin.inference.comparing": "compare",
     "kamin.inference.fitting": "fit",
+    "kamin.inference.predictive": "Check check",
     "kamin.inference.replaying": "replay step_through",
     "kamin.inference.result": "Fit load",
     "kamin.report.catalogue": "describe",
+    "kamin.report.events": "events save_events",
     "kamin.report.saving": "save",
     "kamin.report.simulations": "plot_simulation",
+    "kamin.report.swims": "plot_learning plot_occupancy plot_path plot_strategies",
     "kamin.report.time_course": "time_course",
+    "kamin.report.track_folder": "save_tracks",
     "kamin.studies.demo": "demo",
     "kamin.studies.equilibrium": "equilibrium",
+    "kamin.studies.exact": "average_reward best_average_reward evaluate_policy policy_iteration value_iteration",
     "kamin.studies.scorecard": "phenomena",
+    "kamin.tracks.arena": "Arena",
+    "kamin.tracks.camera": "film",
+    "kamin.tracks.measures": "measure_tracks",
+    "kamin.tracks.reading": "read_tracks",
+    "kamin.tracks.steps": "track_steps",
+    "kamin.tracks.track": "Track Tracks",
 }
 _HOME = {name: home for home, names in _HOMES.items() for name in names.split()}
 
 __all__ = [
-    "Beta", "Categorical", "Choice", "Cues", "Design", "Distribution", "Fit", "InputError", "Label",
-    "Model", "ModelError", "Normal", "Number", "Numbers", "Offered", "Poisson", "Response",
-    "Sequential", "Softmax", "Task", "Trial", "__version__", "between", "demo", "describe",
-    "equilibrium", "fit", "is_zero", "load", "models", "phenomena", "plot_simulation", "positive",
-    "read_design", "real", "replay", "rules", "save", "simulate", "step_through", "tasks",
-    "time_course", "unit", "watch",
+    "Arena", "Beta", "Categorical", "Check", "Choice", "Cues", "Design", "Distribution", "Fit",
+    "InputError", "Label", "Model", "ModelError", "Normal", "Number", "Numbers", "Offered",
+    "Poisson", "Response", "Sequential", "Softmax", "Task", "Track", "Tracks", "Trial",
+    "__version__", "average_reward", "best_average_reward", "between", "check", "compare", "demo",
+    "describe", "equilibrium", "evaluate_policy", "events", "features", "film", "fit", "is_zero",
+    "load", "measure_tracks", "models", "phenomena", "plot_learning", "plot_occupancy", "plot_path",
+    "plot_simulation", "plot_strategies", "policy_iteration", "positive", "read_design",
+    "read_tracks", "real", "replay", "rules", "save", "save_events", "save_tracks", "simulate",
+    "step_through", "tasks", "time_course", "to_gymnasium", "track_steps", "unit",
+    "value_iteration", "watch",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOME:
         raise AttributeError(f"module 'kamin' has no attribute {name!r}")
-    if name in ("models", "tasks", "rules"):
+    if name in ("models", "tasks", "rules", "features"):
         return importlib.import_module(f"{_HOME[name]}.{name}")
     return getattr(importlib.import_module(_HOME[name]), name)
 

@@ -66,6 +66,25 @@ def equilibrium(
 
 
 @app.command()
+def solve(
+    task: Annotated[str, Option("--task", metavar="TASK", help="A finite task, such as maze.")],
+    gamma: Annotated[float, Option(help="The discount at each step.")] = 0.95,
+    random: Annotated[bool, Option("--random", help="Evaluate the random policy instead.")] = False,
+    phase: Annotated[int, Option(help="Which rules hold, if they change.")] = 1,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the table.")] = None,
+) -> None:
+    """Print a maze's exact values, best actions and average reward."""
+    values = kamin.evaluate_policy if random else kamin.policy_iteration
+    average = kamin.average_reward if random else kamin.best_average_reward
+    table = values(task, gamma=gamma, phase=phase).reset_index()
+    print(f"With gamma = {gamma:g}\n{table.round(6).to_string(index=False, max_rows=50)}\n")
+    print(f"Average reward for each step: {round(average(task, phase=phase), 9) + 0.0:.6g}")
+    if out:
+        kamin.save(table, out)
+        print(f"Wrote {out}")
+
+
+@app.command()
 def phenomena(
     out: opt.OutFolder,
     model: Annotated[

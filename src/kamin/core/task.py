@@ -51,7 +51,6 @@ class Sequential(Task):
 
     rows: ClassVar[str] = "steps"  # or "trials": what a row of its simulations is by default
     observed: ClassVar[tuple[str, ...]] = ("stimulus",)  # what Gymnasium's agents see
-    pure: ClassVar[bool] = True
 
     steps: int = 1000
 

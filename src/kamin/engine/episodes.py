@@ -5,7 +5,7 @@ place, and none waits for another to find the goal.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -45,9 +45,10 @@ class Episodes(Player):
 
     rows: str = "steps"
     measure: Measure | None = None
+    generator: Any = SPLITMIX
 
     def key(self, lane: Any, number: Any) -> Any:
-        return jax.random.fold_in(jax.random.wrap_key_data(lane[1], impl=SPLITMIX), number)
+        return jax.random.fold_in(jax.random.wrap_key_data(lane[1], impl=self.generator), number)
 
     def answered(self, task: Any, world: Any, trial: Trial, place: Any, key: Any) -> Any:
         world, columns = super().answered(task, world, trial, place, key)
@@ -89,10 +90,14 @@ class Episodes(Player):
         with blamed_on(task.summary):
             record = {"trial": clock.trial + 1} | task.summary(world)
         record |= {name: totals[name] for name in sums}
-        if self.measure:
-            with blamed_on(self.measure):
-                record |= self.measure(self.program.bound(lane[0], {}), state)
+        record |= self.measured(lane, state)
         return carry, {name: jnp.asarray(value) for name, value in record.items()}
+
+    def measured(self, lane: Any, state: Any) -> dict[str, Any]:
+        if not self.measure:
+            return {}
+        with blamed_on(self.measure):
+            return dict(self.measure(self.program.bound(lane[0], {}), state))
 
     def _move(self, task: Sequential, lane: Any, carry: Any) -> tuple[Any, dict[str, Any]]:
         both, (trial, step, time) = carry
@@ -120,7 +125,13 @@ def play_episodes(
     player: Episodes, task: Sequential, lanes: Any, trials: int, label: str | None
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The rows of all lanes, end to end, and how many each lane has."""
-    traced, names = trace_episodes(player, task, lanes)
+    try:
+        traced, names = trace_episodes(player, task, lanes)
+    except ModelError as error:
+        if "threefry" not in str(error):
+            raise
+        player = replace(player, generator="threefry2x32")  # jax.random.poisson takes no other
+        traced, names = trace_episodes(player, task, lanes)
     (carry, shapes), count = traced.shapes, len(lanes[0])
     size = sum(shape.size for shape in shapes.values())
     limit_record(count * trials, size)
@@ -149,11 +160,11 @@ def play_episodes(
             bar.update(np.count_nonzero(part["step"] == 1) if "step" in part else int(filled))
         return parts
 
-    threads = thread_count() if task.pure else 1
+    threads = thread_count()
     number = threads * -(-count // (threads * LANES_PER_CALL))
     blocks = np.array_split(np.arange(count), min(number, count))
     with progress_bar(label, count * trials) as bar:
-        parts = [part for block in side_by_side(run, blocks, threads) for part in block]
+        parts = [part for block in side_by_side(run, blocks) for part in block]
     lengths = np.bincount(np.concatenate([part["@lane"] for part in parts]))
     return {name: np.concatenate([part.pop(name) for part in parts]) for name in names}, lengths
 

@@ -1,7 +1,7 @@
 """Simulating subjects on a task or a design, as a table that can be replayed and fitted."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from kamin.designs.design import Design
 from kamin.designs.reading import AnyDesign, read_design
 from kamin.engine.assignment import Assignment, assign, per_model
 from kamin.engine.episodes import Episodes, Measure, play_episodes, trace_episodes
+from kamin.engine.hosted import play_hosted
 from kamin.engine.play import Player, lanes_of, task_columns
 from kamin.engine.population import Population
 from kamin.engine.recording import Recorder
@@ -22,6 +23,7 @@ from kamin.engine.simulated_design import model_of, through_design
 from kamin.engine.simulated_table import as_columns, limit_rows, with_subjects
 from kamin.engine.tracing import Traced
 from kamin.errors import InputError, ModelError, unknown, whole_number
+from kamin.tasks.sequential.environments import Gymnasium, Hosted, import_gymnasium
 
 
 def simulate(
@@ -104,6 +106,20 @@ def watch(
     return {n: v.reshape(len(lengths), run.trials, *v.shape[1:]) for n, v in records.items()}
 
 
+def to_gymnasium(task: AnyTask) -> Any:
+    """A task as a Gymnasium environment. An episode is a trial of a maze, or a bandit's session."""
+    import_gymnasium()
+    from kamin.engine.as_environment import Environment
+
+    found = task_of(task)
+    found = found.prepared() if isinstance(found, Sequential) else found
+    return found.host.env if isinstance(found, Hosted) else Environment(found)
+
+
+def task_of(task: Any) -> Task:
+    return Gymnasium(env=task) if hasattr(task, "observation_space") else find_task(task)
+
+
 def _seed(seed: int | None) -> int:
     drawn = np.random.default_rng().integers(2**31) if seed is None else seed
     return whole_number("seed", drawn, least=0)
@@ -133,7 +149,7 @@ class _Run:
         cls, model: Any, task: Any, subjects: Any, trials: Any, sessions: Any, set: Any, seed: int
     ) -> "_Run":
         named, options, listed = _given(model, set)
-        found, assignment = find_task(task), assign(named.model, options, named.freed)
+        found, assignment = task_of(task), assign(named.model, options, named.freed)
         if isinstance(found, Sequential):
             found = found.prepared()
             whole_number("steps", found.steps)
@@ -158,7 +174,10 @@ class _Run:
         lanes = lanes_of(each, count, self.seed)
         if isinstance(task, Sequential):
             episodes = Episodes(program, rows or task.rows, measure)
-            self._refuse_numpy_draws(lambda: trace_episodes(episodes, task, lanes)[0])
+            if isinstance(task, Hosted):
+                return play_hosted(episodes, task, lanes, self.trials, label)
+            plain = replace(episodes, generator="threefry2x32")
+            self._refuse_numpy_draws(lambda: trace_episodes(plain, task, lanes)[0])
             return play_episodes(episodes, task, lanes, self.trials, label)
         player, time = Player(program), np.tile(np.arange(self.trials, dtype=np.uint32), count)
         recorder = partial(Recorder, player.start, player.step, task, lanes, {"time": time})
@@ -178,7 +197,7 @@ class _Run:
     def _refuse_numpy_draws(self, trace: Callable[[], Traced]) -> None:
         records = self.task, self.assignment.model
         is_own = all(type(record).__module__.startswith("kamin.") for record in records)
-        if not is_own and getattr(self.task, "pure", True) and trace().digest != trace().digest:
+        if not is_own and trace().digest != trace().digest:
             raise ModelError(
                 f"{type(self.task).__name__} or its model draws with NumPy or `random`, which "
                 "would draw once for all trials. Draw from the key: jax.random.uniform(key)."

@@ -28,16 +28,14 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "kamin")
 
 
-def side_by_side(
-    work: Callable[[Any], T], parts: Sequence[Any], threads: int | None = None
-) -> Iterable[T]:
+def side_by_side(work: Callable[[Any], T], parts: Sequence[Any]) -> Iterable[T]:
     """`work` on each part, in order. Compiled code frees the interpreter, so threads overlap."""
 
     def in_double_precision(part: Any) -> T:
         with jax.enable_x64(True):  # this holds per thread
             return work(part)
 
-    threads = threads or thread_count()
+    threads = thread_count()
     if threads == 1 or len(parts) == 1:
         return map(in_double_precision, parts)
     return _pool(threads, os.getpid()).map(in_double_precision, parts)

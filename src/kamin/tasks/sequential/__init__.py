@@ -2,12 +2,23 @@
 
 from kamin.core.task import Task
 from kamin.tasks.sequential.crawler import Crawler
+from kamin.tasks.sequential.environments import Gymnasium
 from kamin.tasks.sequential.finite import Finite
 from kamin.tasks.sequential.grid import Cliff, Grid
 from kamin.tasks.sequential.tabular import Maze, Tabular
 from kamin.tasks.sequential.water_maze import MatchingToPlace, WaterMaze
 
-__all__ = ["Cliff", "Crawler", "Finite", "Grid", "MatchingToPlace", "Maze", "Tabular", "WaterMaze"]
+__all__ = [
+    "Cliff",
+    "Crawler",
+    "Finite",
+    "Grid",
+    "Gymnasium",
+    "MatchingToPlace",
+    "Maze",
+    "Tabular",
+    "WaterMaze",
+]
 
 BUILT_IN: dict[str, type[Task]] = {
     "maze": Maze,
@@ -17,4 +28,5 @@ BUILT_IN: dict[str, type[Task]] = {
     "crawler": Crawler,
     "water_maze": WaterMaze,
     "matching_to_place": MatchingToPlace,
+    "gymnasium": Gymnasium,
 }
