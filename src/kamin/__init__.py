@@ -74,7 +74,9 @@ _HOMES = {
     "kamin.report.track_folder": "save_tracks",
     "kamin.studies.demo": "demo",
     "kamin.studies.equilibrium": "equilibrium",
-    "kamin.studies.exact": "average_reward best_average_reward evaluate_policy policy_iteration value_iteration",
+    "kamin.studies.exact": (
+        "average_reward best_average_reward evaluate_policy policy_iteration value_iteration"
+    ),
     "kamin.studies.scorecard": "phenomena",
     "kamin.tracks.arena": "Arena",
     "kamin.tracks.camera": "film",

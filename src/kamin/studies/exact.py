@@ -110,7 +110,11 @@ class Process:
             ends = np.bincount(pair, moves.probability * moves.terminal, pairs)
             transitions += sparse.csr_array(ends[:, None]) @ sparse.csr_array(starts[None])
         transitions.eliminate_zeros()
-        rewards = np.bincount(pair, moves.probability * moves.reward, pairs).astype(float).reshape(-1, size)
+        rewards = (
+            np.bincount(pair, moves.probability * moves.reward, pairs)
+            .astype(float)
+            .reshape(-1, size)
+        )
         labels = pd.Index(world.states, name="state"), pd.Index(world.actions)
         return cls(*labels, transitions, rewards, starts, gamma)
 
