@@ -91,6 +91,7 @@ def _from_text(text: str, base: type[R], built_in: Mapping[str, Any]) -> tuple[R
         what, known = f"{what} in {parts['file']} named", _classes(Path(parts["file"]), base)
     else:
         name = name.lower().replace("-", "_")
+        name = next((key for key in known if key.lower() == name), name)
     if name not in known:
         raise unknown(what, name, known)
     settings = read_settings(parts["settings"] or "()")
@@ -100,9 +101,12 @@ def _from_text(text: str, base: type[R], built_in: Mapping[str, Any]) -> tuple[R
 
 def read_settings(text: str) -> dict[str, Any]:
     try:
-        call = ast.parse(f"call{text}", mode="eval").body
+        # Python reserves the name of a parameter that many papers use.
+        call = ast.parse(re.sub(r"\blambda(?=\s*=)", "λ", f"call{text}"), mode="eval").body
         if isinstance(call, ast.Call) and not call.args:
-            return {str(word.arg): _literal(word.value) for word in call.keywords}
+            names = {"λ": "lambda"} if "lambda" in text else {}
+            given = {str(word.arg): _literal(word.value) for word in call.keywords}
+            return {names.get(name, name): value for name, value in given.items()}
     except (SyntaxError, ValueError):
         pass
     raise InputError(f"Cannot read the settings {text}. Write them as (name=1, other=[0.8, 0.2]).")

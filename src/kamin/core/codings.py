@@ -10,10 +10,14 @@ ENOUGH = 20  # rows, for the lack of a value to mean something
 
 @dataclass(frozen=True)
 class Coding:
-    """`text` completes "it must be", and `breaks` marks the values of a column that are not."""
+    """`text` completes "it must be", and `breaks` marks the values of a column that are not.
+
+    `remedy` is an expression that mends the usual mistake, given the `{column}` and its `{low}`.
+    """
 
     text: str
     breaks: Callable[[np.ndarray], np.ndarray]
+    remedy: str = ""
 
 
 def _lacks_a_sign(values: np.ndarray) -> np.ndarray:
@@ -22,13 +26,16 @@ def _lacks_a_sign(values: np.ndarray) -> np.ndarray:
     return values == values.min() if one_sided else np.zeros(len(values), bool)
 
 
-ZERO_OR_ONE = Coding("0 or 1", lambda values: ~np.isin(values, (0, 1)))
-PLUS_OR_MINUS = Coding("-1 or +1", lambda values: np.abs(values) != 1)
-SIGNED = Coding("negative for a loss and positive for a win", _lacks_a_sign)
+_TO_SIGNS = "2 * ({column} > {low}) - 1"
+ZERO_OR_ONE = Coding("0 or 1", lambda values: ~np.isin(values, (0, 1)), "{column} > {low}")
+PLUS_OR_MINUS = Coding("-1 or +1", lambda values: np.abs(values) != 1, _TO_SIGNS)
+SIGNED = Coding("negative for a loss and positive for a win", _lacks_a_sign, _TO_SIGNS)
 SIGNS = Coding(
     "-1 for a loss, 0 for nothing and +1 for a win",
     lambda values: ~np.isin(values, (-1, 0, 1)) | _lacks_a_sign(values),
 )
 NOT_NEGATIVE = Coding("0 or more", lambda values: values < 0)
 POSITIVE = Coding("above 0", lambda values: values <= 0)
-SECONDS = Coding("in seconds, above 0 and below 100", lambda values: abs(values - 50) >= 50)
+SECONDS = Coding(
+    "in seconds, above 0 and below 100", lambda values: abs(values - 50) >= 50, "{column} / 1000"
+)

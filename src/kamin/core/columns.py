@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +11,10 @@ import numpy as np
 from kamin.core.codings import Coding
 from kamin.core.timing import Times
 from kamin.errors import ModelError, listing
+
+# What tables call the two parts of a net outcome. The first that is there counts.
+GAINS = ("gain", "gains", "wins", "reward", "win")
+LOSSES = ("loss", "losses", "punishment")
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,19 @@ class Number(Kind):
 
     def absent(self, size: int) -> Any:
         return self.default
+
+
+class Seen(NamedTuple):
+    value: Any  # 0 where it was not shown
+    shown: Any
+
+
+class Occasional(Number):
+    """A given number that only some rows show, such as a forgone outcome. It arrives as `Seen`."""
+
+    def present(self, stored: Any, size: int) -> Seen:
+        shown = ~jnp.isnan(stored)
+        return Seen(jnp.where(shown, stored, 0.0), shown)
 
 
 @dataclass(frozen=True)

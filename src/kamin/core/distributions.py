@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln, log_ndtr, xlogy
 
-from kamin.core.numerics import is_zero, log_sum_exp, softplus
+from kamin.core.numerics import is_zero, log, log_sum_exp, softplus
 
 
 class Distribution(ABC):
@@ -53,12 +53,16 @@ class Softmax(Distribution):
                 f"array of shape {logits.shape}"
             )
         if len(logits) == 2:
-            log_p = -softplus((logits[1] - logits[0]) * (chosen[0] - chosen[1]))
+            behind = (logits[1] - logits[0]) * (chosen[0] - chosen[1])
+            if is_zero(self.lapse):
+                return jnp.asarray(-softplus(behind))
+            p = jax.nn.sigmoid(-behind)
+        elif is_zero(self.lapse):
+            return jnp.asarray((logits * chosen).sum() - log_sum_exp(logits))
         else:
-            log_p = (logits * chosen).sum() - log_sum_exp(logits)
-        if is_zero(self.lapse):
-            return log_p
-        return jnp.log(self._with_lapse(jnp.exp(log_p), 1 / self._offered.sum()))
+            weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max()))
+            p = (weights * chosen).sum() / weights.sum()
+        return log(self._with_lapse(p, 1 / self._offered.sum()))
 
     def sample(self, key: Array) -> Array:
         return draw_index(key, self.probabilities)
@@ -103,7 +107,7 @@ class Probit(Softmax):
             raise ValueError(f"Probit is for two options, not {len(self.logits)}")
         side = value[0] - value[1] if jnp.ndim(value) else 1 - 2 * value
         log_p = log_ndtr(side * (self._logits[0] - self._logits[1]))
-        return log_p if is_zero(self.lapse) else jnp.log(self._with_lapse(jnp.exp(log_p), 0.5))
+        return log_p if is_zero(self.lapse) else log(self._with_lapse(jnp.exp(log_p), 0.5))
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ class Categorical(Distribution):
 
     def log_prob(self, value: Any) -> Array:
         p = jnp.asarray(self.probabilities)
-        return jnp.log(((p * value).sum() if jnp.ndim(value) else p[value]) / p.sum())
+        return log(((p * value).sum() if jnp.ndim(value) else p[value]) / p.sum())
 
     def sample(self, key: Array) -> Array:
         return draw_index(key, jnp.asarray(self.probabilities))

@@ -19,7 +19,7 @@ def is_zero(value: object) -> bool:
 
 
 def _log(x: Array) -> Array:
-    """ln x for finite x >= 1, in operations that XLA vectorises; its own log is a scalar call."""
+    """ln x for finite x > 0, in operations that XLA vectorises; its own log is a scalar call."""
     if x.dtype != "float64":
         return jnp.log(x)
     bits = lax.bitcast_convert_type(x, "int64")
@@ -32,6 +32,24 @@ def _log(x: Array) -> Array:
     for power in range(19, 0, -2):
         series = lax.add(lax.mul(series, square), 2 / power)
     return exponent * math.log(2) + s * series
+
+
+@jax.custom_jvp
+def log(x: Array) -> Array:
+    """ln x, as vector code."""
+    ends = jnp.where(x == 0, -jnp.inf, jnp.where(x > 0, x, jnp.nan))
+    return jnp.where((x > 0) & (x < jnp.inf), _log(x), ends)
+
+
+@log.defjvp
+def _log_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (x,), (change,) = primals, tangents
+    return log(x), change * (1 / x)
+
+
+def root(x: Array) -> Array:
+    """The square root, with a derivative of 0 at 0, as for the SD of a known value."""
+    return jnp.where(x > 0, jnp.sqrt(jnp.where(x > 0, x, 1)), 0)
 
 
 @jax.custom_jvp

@@ -1,11 +1,14 @@
 """Learning rules, each written once, as pure functions of one subject on one row."""
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+from jax.scipy.special import ndtr
 
-from kamin.core.numerics import is_zero
+from kamin.core.numerics import is_zero, log
 
 
 def predict(weights: Array, features: Any) -> Array:
@@ -44,7 +47,8 @@ def utility(outcome: Array, curvature: Any, loss_aversion: Any = 1.0) -> Array:
     """r ** curvature for a gain, and -loss_aversion * |r| ** curvature for a loss."""
     if not is_zero(curvature - 1):
         # The derivative of 0 ** curvature is not a number, so no 0 may reach the power.
-        outcome = jnp.sign(outcome) * jnp.where(outcome == 0, 1, jnp.abs(outcome)) ** curvature
+        size = jnp.where(outcome == 0, 1.0, jnp.abs(outcome))
+        outcome = jnp.sign(outcome) * jnp.exp(curvature * log(size))
     return jnp.where(outcome < 0, loss_aversion * outcome, outcome)
 
 
@@ -65,6 +69,27 @@ def discounted_sums(series: Array, discount: Any, reverse: bool = True) -> Array
         return (entry + discount * total,) * 2
 
     return lax.scan(add, jnp.zeros(()), series, reverse=reverse, unroll=4)[1]
+
+
+def kalman_options(
+    means: Array, variances: Array, choice: Array, error: Array, noise: Any
+) -> tuple[Array, Array, Array]:
+    """A Kalman filter for each option: the new means and variances, and the chosen one's gain."""
+    variance = predict(variances, choice)
+    gain = variance / (variance + noise)
+    return delta(means, choice, error, gain), variances * (1 - gain * choice), gain
+
+
+def thompson(means: Array, sds: Array, points: int = 48) -> Array:
+    """The probability that each option's Gaussian draw is the largest, by the trapezoid rule."""
+    if len(means) == 2:
+        return jnp.asarray(ndtr((means - means[::-1]) / jnp.sqrt((sds**2).sum())))
+    low, high = (means - 6.5 * sds).max(), (means + 6.5 * sds).max()  # where the largest lies
+    z = (low + (high - low) * np.linspace(0, 1, points) - means[:, None]) / sds[:, None]
+    below = 0.5 + 0.5 * lax.erf(z / math.sqrt(2))
+    others = [math.prod(below[j] for j in range(len(means)) if j != k) for k in range(len(means))]
+    weights = (jnp.exp(-0.5 * z * z) * jnp.stack(others)).sum(axis=1) / sds
+    return weights / weights.sum()
 
 
 def kalman(

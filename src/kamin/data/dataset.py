@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import Choice, Column, Cues, Label, Offered, Response
+from kamin.core.columns import Choice, Column, Cues, Label, Number, Occasional, Offered, Response
 from kamin.core.model import Model
-from kamin.data import cells
+from kamin.data import assumptions, cells
 from kamin.data.checks import check_reading
 from kamin.data.cues import encode_cues
 from kamin.data.draft import Draft, without_files
@@ -112,6 +112,7 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
     check_reading(Draft(roles, timeline, encoded, list(levels), _flag(roles, "probe")))
     missing = {name: encoded.missing(name) for name in encoded.values}
     scored, learns, missed = _flags(roles, encoded, missing)
+    _check_assumptions(roles, model, encoded, ~missed, learns)
 
     order = timeline.order
     sequence = np.cumsum(np.diff(restarts[order], prepend=restarts[order[0]]) != 0)
@@ -129,7 +130,10 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
         table=table,
         rows=roles.table.frame.index.to_numpy()[order],
         columns=tuple(encoded.columns.values()),
-        values={name: np.nan_to_num(values[order]) for name, values in encoded.values.items()},
+        values={
+            name: v[order] if isinstance(model.kinds[name], Occasional) else np.nan_to_num(v[order])
+            for name, v in encoded.values.items()
+        },
         missing={name: gaps[order] for name, gaps in missing.items() if gaps.any()},
         scored=scored[order],
         learns=learns[order],
@@ -143,6 +147,21 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
         sessions=int(timeline.session.max()) + 1,
         notes=list(dict.fromkeys(table.notes)),
     )
+
+
+def _check_assumptions(
+    roles: Roles, model: Model, encoded: Encoded, answered: np.ndarray, learns: np.ndarray
+) -> None:
+    for name, kind in model.kinds.items():
+        if isinstance(kind, Label) and roles[name]:
+            assumptions.check_count(roles, name, kind, encoded.columns[name].labels)
+        elif isinstance(kind, Number) and kind.coding and roles[name]:
+            counts = learns if name == "outcome" else answered
+            assumptions.check_coding(
+                roles, name, kind, np.where(counts, encoded.values[name], np.nan)
+            )
+    if type(model).miscoded is not Model.miscoded:  # spares a large table the copy
+        assumptions.check_model(roles, model, encoded.values, learns)
 
 
 def _drop_other_rows(roles: Roles, model: Model) -> None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kamin.core.columns import Choice, Column, Kind, Label, Number, Numbers
+from kamin.core.columns import Block, Choice, Column, Kind, Label, Number, Numbers, Occasional
 from kamin.data import cells
+from kamin.data.assumptions import assumed_options, check_unseen, stray_advice
 from kamin.data.outcomes import read_outcome
 from kamin.data.reading import MOST_ONE_HOT_LABELS, Reading, as_list, option
 from kamin.data.roles import Roles
@@ -28,6 +29,8 @@ class Encoded:
         values = self.values[name]
         if isinstance(self.columns[name].kind, Label):
             return values < 0
+        if isinstance(self.columns[name].kind, Occasional):
+            return np.zeros(len(values), bool)  # its model deals with the blanks
         return np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
 
     def put(self, name: str, kind: Kind, labels: list[str], values: np.ndarray) -> None:
@@ -46,10 +49,13 @@ def encode(roles: Roles, kinds: Mapping[str, Kind], reading: Reading) -> Encoded
     """Encode a model's labels and numbers. Offers, cues and timings are left as absent."""
     encoded, table, choice = Encoded(), roles.table, first_choice(kinds)
     for name, kind in kinds.items():
-        missing = miss_codes(reading) if kind.response else set()
+        is_counted = isinstance(kind, Label) and (kind.count or kind.options or kind.like)
+        missing = miss_codes(reading) if kind.response or is_counted else set()
         if kind.response and not roles[name]:
             encoded.put(name, kind, [], np.full(len(table), np.nan))
-        elif not isinstance(kind, Label | Number | Numbers) or not roles[name]:
+        elif not (isinstance(kind, Label | Number | Numbers) and roles[name]) or isinstance(
+            kind, Block
+        ):
             encoded.columns[name] = Column(name, kind, ("",), absent=True)
         elif isinstance(kind, Label):
             options = _options(reading.get("options")) if name == choice else {}
@@ -121,6 +127,7 @@ def _encode_label(
 ) -> None:
     table, column = roles.table, roles[name][0]
     listed = {} if name in roles.stated else listed_labels(table, name)
+    is_assumed, options = not options, assumed_options(roles, name, kind, options, listed)
     codes, found = _joined_labels(table, roles[name], options or listed, missing)
     if not set(filter(None, found)) <= set(listed):
         listed = {}  # the column was recoded after the list was written
@@ -135,6 +142,8 @@ def _encode_label(
         named = [options.get(word) or by_key.get(cells.label_key(word), "") for word in found]
         # A stray number is a code for a miss; a stray word is more likely a slip.
         strays = [i for i, word in enumerate(found) if word and not named[i]]
+        if is_assumed:
+            table.refuse(np.isin(codes, strays), column, stray_advice(name, kind, options))
         numeric = all(map(cells.is_numeral, [*filter(None, found), *by_key]))
         if len(strays) > 1 or not numeric or not any(named):
             table.refuse(
@@ -154,7 +163,9 @@ def _encode_label(
                     f"{option('--options', held)}.",
                 )
         table.notes.extend(f"{found[i]} is not among the options, so it is a miss." for i in strays)
-        found, labels = named, list(options.values())
+        found, labels = named, list(dict.fromkeys(options.values()))
+        if is_assumed and not listed:
+            check_unseen(roles, name, labels, recoded(codes, found, labels))
     if len(labels) > MOST_ONE_HOT_LABELS and not kind.index:
         raise InputError(
             f"{table.name}, column {column!r}: {len(labels):,} different labels are too many for "

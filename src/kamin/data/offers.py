@@ -51,13 +51,21 @@ def _is_split(roles: Roles, name: str) -> bool:
     return roles.stated.get(name, "").startswith("split:")
 
 
+def _picks(encoded: Encoded, roles: Roles, name: str) -> tuple[str, ...]:
+    """The choice that picks each option in turn, if the column is one of the model's own."""
+    kind = encoded.columns[name].kind
+    is_own = name not in roles.stated and roles.has_own_name(name, kind)
+    return kind.picks if isinstance(kind, Offered) and is_own else ()
+
+
 def _offer_from_columns(encoded: Encoded, roles: Roles, name: str, choice: str) -> np.ndarray:
     """The mask of options on offer. The choice is recoded as the option that it picked."""
     table, said = roles.table, encoded.columns[choice]
     shown = []
     for column in roles[name]:
         codes, texts = table.labels(column)
-        split = cells.label_parts if _is_split(roles, name) else lambda text: text.split(JOIN)
+        is_split = _is_split(roles, name) or _picks(encoded, roles, name)
+        split = cells.label_parts if is_split else lambda text: text.split(JOIN)
         parts = [[] if cells.is_miss(text) else split(text) for text in texts]
         for i in range(max(map(len, parts))):
             shown.append((codes, [part[i] if i < len(part) else "" for part in parts]))
@@ -92,7 +100,16 @@ def _picked(
         return np.where(position >= 0, slots[np.arange(len(slots)), position], -1)
 
     parts = [part.rpartition(":") for part in as_list(roles.stated.get(name))]
-    if parts and all(key for key, _, _ in parts) and not _is_split(roles, name):
+    if picks := _picks(encoded, roles, name):
+        readings = [at_positions(list(picks))]
+        table.refuse(
+            (codes >= 0) & (readings[0] < 0),
+            roles[choice][0],
+            f"this model reads the choice as {listing(picks)}, for the options of column "
+            f"{roles[name][0]!r} in turn, so {{cell}} has no meaning. Recode it with --column "
+            f"{choice}=EXPRESSION, or declare a miss with --missing.",
+        )
+    elif parts and all(key for key, _, _ in parts) and not _is_split(roles, name):
         readings = [at_positions([cells.label_key(key) for key, _, _ in parts])]
     else:
         label = recoded(codes, said, keys)

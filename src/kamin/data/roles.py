@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import Kind, Label, Numbers
+from kamin.core.columns import GAINS, LOSSES, Block, Kind, Label, Number, Numbers
 from kamin.data.expressions import evaluate, with_methods
 from kamin.data.reading import Reading, as_list, option
 from kamin.data.sheets import name_key
@@ -36,7 +36,8 @@ def usual_keys(role: str) -> set[str]:
 
 
 def is_optional(role: str, kind: Kind | None) -> bool:
-    return kind is None or kind.optional or (role == "stimulus" and isinstance(kind, Label))
+    is_context = role == "stimulus" and isinstance(kind, Label) and not kind.names
+    return kind is None or kind.optional or is_context
 
 
 @dataclass
@@ -56,6 +57,10 @@ class Roles:
     def unused(self) -> list[str]:
         used = {column for columns in self.columns.values() for column in columns}
         return [column for column in self.table.frame if column not in used]
+
+    def has_own_name(self, role: str, kind: Kind) -> bool:
+        """Whether a role's column is named, and so coded, as in the model's own files."""
+        return len(self[role]) == 1 and name_key(self[role][0]) in map(name_key, kind.names)
 
     def behind(self, column: str) -> list[str]:
         """The columns of the user's own table that a column comes from."""
@@ -79,6 +84,9 @@ class Roles:
 def expected_names(kinds: Mapping[str, Kind], reading: Reading) -> set[str]:
     """The names that mark a row as the header."""
     names = {key for role in (*STRUCTURE, *kinds) for key in usual_keys(role)}
+    names |= {name_key(name) for kind in kinds.values() for name in kind.names}
+    if any(isinstance(kind, Number) and kind.net for kind in kinds.values()):
+        names |= {*GAINS, *LOSSES}
     for given in reading.get("columns", {}).values():
         for text in as_list(given):
             names |= {name_key(word) for word in (text, *re.findall(r"[\w.]+", text))}
@@ -102,6 +110,10 @@ def find_roles(table: Table, kinds: Mapping[str, Kind], reading: Reading, model:
     for role in wanted:
         if role not in roles.stated and role in table.from_path:
             roles.columns[role] = [table.from_path[role]]
+    for role, kind in kinds.items():
+        is_open = role not in roles.stated and role not in roles.columns
+        if is_open and (own := _first_named(roles, role, kind.names) or _net(roles, role, kind)):
+            roles.columns[role] = own
     for role in wanted:
         if role not in roles.stated and role not in roles.columns:
             roles.columns[role] = _by_name(roles, role, others=set(wanted) - {role})
@@ -109,7 +121,43 @@ def find_roles(table: Table, kinds: Mapping[str, Kind], reading: Reading, model:
                 roles.columns[role] = [c for c in table.frame if c.lower().startswith(f"{role}_")]
         if not roles[role] and not is_optional(role, kinds.get(role)):
             raise no_column(table, role)
+    for role, kind in kinds.items():
+        if isinstance(kind, Block):
+            _place_blocks(roles, roles[role], kind.resets)
     return roles
+
+
+def _first_named(roles: Roles, role: str, names: Collection[str]) -> list[str]:
+    found = filter(None, (roles.table.matching({name_key(name)}) for name in names))
+    return _only(roles.table, role, next(found, []))
+
+
+def _net(roles: Roles, role: str, kind: Kind) -> list[str]:
+    """The gain less the loss, as a new column, if the model takes that and the table has both."""
+    if not (isinstance(kind, Number) and kind.net):
+        return []
+    parts = _first_named(roles, role, GAINS) + _first_named(roles, role, LOSSES)
+    if len(parts) < 2:
+        return []
+    gains, _ = map(roles.table.numbers, parts)
+    roles.table.refuse(
+        gains < 0,
+        parts[0],
+        "the gain is {cell}. If this column already has the losses taken off, use "
+        f"{option('--column', f'{role}={parts[0]}')}.",
+    )
+    names = (name if name.isidentifier() else f"`{name}`" for name in parts)
+    return _stated_columns(roles, role, "{} - {}.abs()".format(*names))
+
+
+def _place_blocks(roles: Roles, blocks: list[str], resets: bool) -> None:
+    """Make blocks sessions, or part of the order of trials, unless the user has done either."""
+    if set(blocks) & {*roles["session"], *roles["trial"]}:
+        return
+    if resets:
+        roles.columns["session"] = roles["session"] + blocks
+    elif roles["trial"]:
+        roles.columns["trial"] = blocks + roles["trial"]
 
 
 def no_column(table: Table, role: str) -> InputError:
@@ -166,7 +214,11 @@ def _by_name(roles: Roles, role: str, others: Collection[str]) -> list[str]:
     exact = [column for column in table.matching({role}) if column in free]
     if role == "trial" and exact:
         found = exact
-    found.sort(key=lambda column: column not in exact)
+    return _only(table, role, sorted(found, key=lambda column: column not in exact))
+
+
+def _only(table: Table, role: str, found: list[str]) -> list[str]:
+    """The first of a role's candidates, if it makes no difference which is taken."""
     if len(found) > 1 and not _alike(table, found, as_groups=role in STRUCTURE):
         options = " or ".join(option("--column", f"{role}={column}") for column in found)
         raise InputError(

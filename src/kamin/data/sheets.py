@@ -21,6 +21,7 @@ from kamin.data.writing import restored
 from kamin.errors import InputError, listing, unknown
 
 _HEADER_WITHIN = 100  # rows
+SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?|```", re.I)
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,15 @@ import pyarrow as pa
 
 from kamin.data.cells import as_text
 from kamin.data.files import File, find_files, shared_folder
-from kamin.data.reading import MOST_ROWS, Reading
-from kamin.data.sheets import Sheet, name_key, read_sheets
+from kamin.data.reading import MOST_ROWS, Reading, as_list
+from kamin.data.roles import usual_keys
+from kamin.data.sheets import SUMMARY_ROW, Sheet, name_key, read_sheets
 from kamin.data.table import Table
+from kamin.data.wide import Names, long_frame, long_sheets
 from kamin.errors import InputError, counted, listing
 
 _TEXT = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype("pyarrow"))
-_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?|```", re.I)
+_LENGTHENED = "Read a row for each subject, and a column for each trial."
 
 
 def read_table(data: Any, expected: Collection[str], reading: Reading) -> Table:
@@ -30,13 +32,22 @@ def read_table(data: Any, expected: Collection[str], reading: Reading) -> Table:
     if isinstance(data, list | tuple) and all(isinstance(d, str | os.PathLike) for d in data):
         table = _from_files(data, expected, reading)
     else:
-        table = _from_frame(data, reading)
+        table = _from_frame(data, expected, reading)
     if not len(table):
         raise InputError(f"{table.name} has a header but no rows. Export it again.")
     return table
 
 
-def _from_frame(data: Any, reading: Reading) -> Table:
+def _names(expected: Collection[str], reading: Reading) -> Names:
+    stated = {role.strip().lower(): given for role, given in reading.get("columns", {}).items()}
+    subject, session = (
+        {*usual_keys(role), *map(name_key, as_list(stated.get(role)))}
+        for role in ("subject", "session")
+    )
+    return Names(expected, subject, session)
+
+
+def _from_frame(data: Any, expected: Collection[str], reading: Reading) -> Table:
     if isinstance(data, pd.DataFrame):
         named = [name for name in data.index.names if name and name not in data.columns]
         frame = (data.reset_index(named) if named else data).reset_index(drop=True)
@@ -46,8 +57,12 @@ def _from_frame(data: Any, reading: Reading) -> Table:
         raise InputError(f"The data must be a DataFrame or a path, not a {type(data).__name__}.")
     _limit(len(frame))
     frame.columns = _unique(list(map(str, frame.columns)))
-    rows = np.arange(len(frame), dtype=np.int32)
-    return Table(frame, ["the table"], np.zeros_like(rows), rows + 1, reading.get("decimal"))
+    long = long_frame(frame, getattr(data, "index", frame.index), _names(expected, reading))
+    frame, rows = long or (frame, np.arange(len(frame), dtype=np.int32))
+    notes, decimal = [_LENGTHENED] * bool(long), reading.get("decimal")
+    return Table(
+        frame, ["the table"], np.zeros_like(rows), rows + 1, decimal, notes=notes, wide=bool(long)
+    )
 
 
 def _limit(rows: int) -> None:
@@ -67,6 +82,9 @@ def _from_files(paths: Sequence[Any], expected: Collection[str], reading: Readin
         for sheet in read_sheets(file.path, expected, reading):
             sheets.append((file, sheet))
             _limit(rows := rows + len(sheet.lines))
+    if long := long_sheets(sheets, _names(expected, reading), reading):
+        sheets, skipped = long[0], skipped + long[1]
+        _limit(sum(len(sheet.lines) for _, sheet in sheets))
     frame = _stacked([sheet for _, sheet in sheets])
     pa.default_memory_pool().release_unused()  # or the parser's buffers stay for the whole run
     names = [sheet.name for _, sheet in sheets]
@@ -88,6 +106,8 @@ def _from_files(paths: Sequence[Any], expected: Collection[str], reading: Readin
         reading.get("decimal"),
         semicolons=any(sheet.separator == ";" for _, sheet in sheets),
         from_path=from_path,
+        notes=[_LENGTHENED] * bool(long),
+        wide=bool(long),
         inputs=[Path(path).expanduser() for path in paths] + [file.path for file in files],
     )
     if skipped:
@@ -153,7 +173,7 @@ def _is_furniture(table: Table) -> np.ndarray:
     last = rows[np.flatnonzero(np.diff(table.file[rows], append=-1))]
     for row, cells in zip(last, table.frame[own].iloc[last].fillna("").to_numpy(), strict=True):
         column, text = next((c, t) for c, t in zip(own, cells, strict=True) if t.strip())
-        if _SUMMARY_ROW.fullmatch(text.strip()):
+        if SUMMARY_ROW.fullmatch(text.strip()):
             same = table.frame[column][table.file == table.file[row]] == text
             if same.sum() == 1:
                 furniture[row] = True

@@ -32,6 +32,7 @@ class Table:
     from_path: dict[str, str] = field(default_factory=dict)  # a pattern's field, and its column
     notes: list[str] = field(default_factory=list)
     inputs: Sequence[Path] = ()
+    wide: bool = False  # whether a row of the file holds many trials
     _distinct: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -50,7 +51,8 @@ class Table:
         return replace(self, frame=self.frame[keep], file=self.file[keep], line=self.line[keep])
 
     def place(self, row: int) -> str:
-        return f"{self.files[self.file[row]]}, row {self.line[row]}"
+        trial = f", trial {self.frame['trial'].iloc[row]}" if self.wide else ""
+        return f"{self.files[self.file[row]]}, row {self.line[row]}{trial}"
 
     def refuse(self, bad: np.ndarray, column: str, problem: str) -> None:
         """Stop at the first bad row, if there is one. `problem` may quote its `{cell}`."""

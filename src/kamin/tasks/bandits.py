@@ -12,9 +12,32 @@ from kamin.core import rules
 from kamin.core.columns import Trial
 from kamin.core.task import Task
 from kamin.errors import InputError
+from kamin.tasks.tallies import Trials
 
 
-class _Arms(Task):
+def picked(values: Any, choice: Array) -> Array:
+    """The chosen option's entry, whether the model takes its choice one-hot or as an index."""
+    values = jnp.asarray(values)
+    return rules.predict(values, choice) if choice.ndim else values[choice]
+
+
+def walked(chances: Array, key: Array, drift: Any, low: Any, high: Any) -> Array:
+    """After a Gaussian step, reflected at both limits."""
+    moved = chances + drift * jax.random.normal(key, chances.shape)
+    return jnp.asarray(high - jnp.abs((moved - low) % (2 * (high - low)) - (high - low)))
+
+
+def check_chances(name: str, chances: Any, example: str, count: int = 0) -> None:
+    """Insist on a list of probabilities: `count` of them or, by default, two or more."""
+    length = len(chances) if np.ndim(chances) == 1 else 0
+    if (length != count if count else length < 2) or not all(0 <= float(p) <= 1 for p in chances):
+        raise InputError(
+            f"{name} needs a number from 0 to 1 for each of {count or 'two or more'} arms, as in "
+            f"{name}={example}."
+        )
+
+
+class Arms(Task):
     """Arms that pay `win` with some probability and `loss` otherwise, or else noisy amounts."""
 
     win: float = 1.0
@@ -23,20 +46,22 @@ class _Arms(Task):
 
     def pay(self, chances: Array, trial: Trial, key: Array) -> dict[str, Any]:
         """With `noise`, an arm pays its expected amount plus Gaussian noise of that SD."""
-        choice = trial.choice
-        chance = rules.predict(chances, choice) if choice.ndim else chances[choice]
+        chance = picked(chances, trial.choice)
         uniform = jax.random.uniform(key, minval=1e-300)
         expected = self.loss + chance * (self.win - self.loss)
         amount = expected + self.noise * jax.scipy.special.ndtri(uniform)
         gamble = jnp.where(uniform < chance, self.win, self.loss)
         return {"outcome": jnp.where(self.noise > 0, amount, gamble), "probability": chances}
 
+    def behaviour(self, table: Any) -> dict[str, Any]:
+        return {"P(stay)": Trials(table).staying()}
+
     def check(self) -> None:
         if np.ndim(self.win) or np.ndim(self.loss) or np.ndim(self.noise) or self.noise < 0:
             raise InputError("win, loss and noise are one number each, and noise is 0 or more.")
 
 
-class Bandit(_Arms):
+class Bandit(Arms):
     """Each arm keeps its probability of paying."""
 
     probabilities: Any = (0.8, 0.2)
@@ -49,16 +74,7 @@ class Bandit(_Arms):
 
     def check(self) -> None:
         super().check()
-        chances = np.asarray(self.probabilities)
-        if (
-            chances.ndim != 1
-            or len(chances) < 2
-            or not all(0 <= p <= 1 for p in map(float, chances))
-        ):
-            raise InputError(
-                "probabilities needs a number from 0 to 1 for each of two or more arms, as in "
-                "probabilities=[0.8, 0.2]."
-            )
+        check_chances("probabilities", self.probabilities, "[0.8, 0.2]")
 
 
 class Reversal(Bandit):
@@ -83,7 +99,7 @@ class Reversal(Bandit):
             raise InputError("every must be 1 or more.")
 
 
-class Drifting(_Arms):
+class Drifting(Arms):
     """Each arm's probability takes Gaussian steps of SD `drift`, reflected at `low` and `high`."""
 
     trials: int = 200
@@ -100,10 +116,7 @@ class Drifting(_Arms):
 
     def step(self, state: Array, trial: Trial, key: Array) -> tuple[Array, dict[str, Any]]:
         payment, walk = jax.random.split(key)
-        moved = state + self.drift * jax.random.normal(walk, state.shape)
-        width = self.high - self.low
-        reflected = self.high - jnp.abs((moved - self.low) % (2 * width) - width)
-        return reflected, self.pay(state, trial, payment)
+        return walked(state, walk, self.drift, self.low, self.high), self.pay(state, trial, payment)
 
     def check(self) -> None:
         super().check()

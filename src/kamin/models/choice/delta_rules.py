@@ -6,9 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from kamin.core import rules
-from kamin.core.columns import Trial
+from kamin.core.codings import SIGNED
+from kamin.core.columns import Number, Occasional, Trial
 from kamin.core.parameters import positive, real, unit
-from kamin.models.choice.learner import Latents, Learner
+from kamin.models.choice.learner import Latents, Learner, first
 
 
 class DeltaKernel(Learner):
@@ -38,16 +39,12 @@ class DeltaKernel(Learner):
     def preferences(self, known: Any, trial: Trial) -> Any:
         return self.beta * self.values(known)
 
-    def worth(self, outcome: Array) -> Array:
-        """What an outcome is worth to the learner."""
-        return outcome
-
     def rate(self, error: Array, trial: Trial) -> Array:
         is_good = trial.outcome > 0 if self.good == "outcome" else error >= 0
         return jnp.where(is_good, self.alpha, self.alpha_neg)
 
     def update(self, values: Array, trial: Trial) -> tuple[Any, Latents]:
-        error = self.worth(trial.outcome) - rules.predict(values, trial.choice)
+        error = trial.outcome - rules.predict(values, trial.choice)
         values = rules.delta(values, trial.choice, error, self.rate(error, trial))
         values = rules.forget(values, 1 - trial.choice, self.decay, self.decay_to)
         return values, {"prediction_error": error}
@@ -55,3 +52,95 @@ class DeltaKernel(Learner):
     def check(self) -> None:
         super().check()
         self.one_of("good", "error", "outcome")
+
+
+class Fictitious(DeltaKernel):
+    """Fictitious updating: the other option is taken to have paid the opposite.
+
+    preference = beta * (Q - indecision * [c is first])
+    error = outcome - Q[chosen], and rate = alpha if error >= 0, else alpha_neg
+    Q[chosen] <- Q[chosen] + rate * error
+    Q[other]  <- Q[other] + rate * (-outcome - Q[other])
+    """
+
+    columns = Learner.columns | {"outcome": Number(coding=SIGNED)}
+    task = "probabilistic_reversal"
+    citation = "Gläscher et al. (2009)"
+
+    indecision: float = real(0.0, units=1, doc="lead that the first option needs for even odds")
+
+    def preferences(self, known: Any, trial: Trial) -> Any:
+        return self.beta * (known - self.indecision * first(known))
+
+    def update(self, values: Array, trial: Trial) -> tuple[Any, Latents]:
+        learned, latents = super().update(values, trial)
+        others, errors = 1 - trial.choice, -trial.outcome - values
+        learned = rules.delta(
+            learned, others, errors, self.rate(latents["prediction_error"], trial)
+        )
+        return learned, latents | {"fictive_error": rules.predict(errors, others) / others.sum()}
+
+
+class Counterfactual(DeltaKernel):
+    """Learning from the forgone outcome too, wherever it is shown.
+
+    preference = beta * Q
+    error = outcome - Q[chosen], and forgone_error = forgone - Q[other]
+    Q[chosen] <- Q[chosen] + (alpha if error > 0, else alpha_neg) * error
+    Q[other]  <- Q[other] + (alpha_forgone if forgone_error > 0, else alpha_forgone_neg) * that
+    """
+
+    columns = Learner.columns | {
+        "forgone": Occasional(names=("forgone", "foregone", "counterfactual", "unchosen_outcome"))
+    }
+    task = "pairs(win=1, loss=-1)"
+    citation = "Palminteri et al. (2017)"
+
+    alpha_forgone: float = unit(0.3, tied="alpha", doc="rate after a good forgone outcome")
+    alpha_forgone_neg: float = unit(0.3, tied="alpha", doc="rate after a bad forgone outcome")
+
+    def update(self, values: Array, trial: Trial) -> tuple[Any, Latents]:
+        learned, latents = super().update(values, trial)
+        (forgone, shown), other = trial.forgone, trial.offered * (1 - trial.choice)
+        error = forgone - rules.predict(values, other)
+        rate = rules.signed_rate(error, self.alpha_forgone, self.alpha_forgone_neg)
+        learned = rules.delta(learned, other * shown, error, rate)
+        return learned, latents | {"forgone_error": jnp.where(shown, error, jnp.nan)}
+
+    def miscoded(self, columns: dict[str, Any]) -> str:
+        offers = columns["offered"].sum(axis=1) if "offered" in columns else columns["choice"] + 1
+        return "A forgone outcome needs two options on offer, not more." * bool(offers.max() > 2)
+
+
+class ExperienceWeighted(Learner):
+    """Experience-weighted attraction: the more often an option is chosen, the less it changes.
+
+    preference = beta * Q
+    n' = rho * n[chosen] + 1
+    Q[chosen] <- (phi * n[chosen] * Q[chosen] + outcome) / n', and n[chosen] <- n'
+    """
+
+    task = "probabilistic_reversal"
+    citation = "den Ouden et al. (2013)"
+
+    phi: float = unit(0.6, doc="share of the past payoffs that is kept")
+    rho: float = unit(0.4, doc="share of the experience that is kept")
+    beta: float = positive(2.0, units=-1, doc="inverse temperature")
+
+    def naive(self, trial: Trial) -> Any:
+        return jnp.zeros_like(trial.choice), jnp.zeros_like(trial.choice)
+
+    def values(self, known: Any) -> Any:
+        return known[0]
+
+    def preferences(self, known: Any, trial: Trial) -> Any:
+        return self.beta * self.values(known)
+
+    def update(self, known: Any, trial: Trial) -> tuple[Any, Latents]:
+        value, experience = (rules.predict(part, trial.choice) for part in known)
+        grown = self.rho * experience + 1
+        learned = (self.phi * experience * value + trial.outcome) / grown, grown
+        known_after = tuple(
+            jnp.where(trial.choice > 0, new, old) for new, old in zip(learned, known, strict=True)
+        )
+        return known_after, {"prediction_error": trial.outcome - value, "experience": known[1]}

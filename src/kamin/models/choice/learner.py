@@ -58,9 +58,12 @@ class Learner(Model):
         """What is known after the trial, and any further latents."""
         raise NotImplementedError("A learner needs a method update(self, known, trial)")
 
-    def kernel_weight(self) -> Any:
-        """The log odds that a kernel of 1 adds."""
-        return self.stickiness
+    def logits(self, known: Any, kernel: Array, trial: Trial) -> Any:
+        """The preferences with choice history and bias."""
+        logits = self.preferences(known, trial)
+        if not is_zero(self.stickiness):
+            logits += self.stickiness * kernel
+        return logits if is_zero(self.bias) else logits + self.bias * first(kernel)
 
     def start(self, trial: Trial) -> Any:
         memory = Memory(self.naive(trial), jnp.zeros_like(trial.choice))
@@ -69,11 +72,7 @@ class Learner(Model):
 
     def respond(self, state: Memory, trial: Trial) -> Distribution:
         known, kernel = _recalled(state, trial)
-        logits = self.preferences(known, trial)
-        if not is_zero(self.stickiness):
-            logits += self.kernel_weight() * kernel
-        if not is_zero(self.bias):
-            logits += self.bias * np.eye(len(kernel))[0]
+        logits = self.logits(known, kernel, trial)
         return CHOICE_RULES[self.choice_rule](logits, trial.offered, self.lapse)
 
     def learn(self, state: Memory, trial: Trial) -> tuple[Memory, Latents]:
@@ -90,6 +89,11 @@ class Learner(Model):
 
     def check(self) -> None:
         self.one_of("choice_rule", *CHOICE_RULES)
+
+
+def first(options: Array) -> np.ndarray:
+    """1 for the first option, and 0 for the others."""
+    return np.asarray(np.eye(len(options))[0])
 
 
 def _recalled(state: Memory, trial: Trial) -> Any:

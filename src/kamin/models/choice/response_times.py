@@ -1,0 +1,85 @@
+"""Response times for any model of a choice between two options."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax.numpy as jnp
+
+from kamin.core.codings import POSITIVE, SECONDS
+from kamin.core.columns import Choice, Number, Response, Trial
+from kamin.core.diffusion import Diffusion
+from kamin.core.distributions import Softmax
+from kamin.core.model import Model
+from kamin.core.numerics import log
+from kamin.core.parameters import between, positive, real, unit
+from kamin.errors import ModelError
+from kamin.models.choice.delta_rules import DeltaKernel
+from kamin.models.choice.learner import Latents
+
+RT = Response(coding=SECONDS)
+
+
+class ResponseTimes(Model):
+    """Put before a model in a class's bases, this turns its softmax into a diffusion.
+
+    drift = the first option's log odds - the second's
+    (choice, rt) ~ Diffusion(drift, boundary, non_decision, start_point)
+    """
+
+    boundary: float = positive(1.5, units=0, doc="distance between the two boundaries")
+    non_decision: float = positive(0.25, units=0, bounds=(0, 5), doc="seconds not spent deciding")
+    start_point: float = unit(0.5, free=False, doc="where evidence starts; 1 is the first option")
+    longest: float = 10.0
+
+    def __init_subclass__(cls) -> None:
+        columns: dict[Any, Any] = {}
+        for name, kind in cls.columns.items():
+            if name == "choice":
+                choice = Choice() if isinstance(kind, type) else kind
+                name, kind = ("choice", "rt"), (replace(choice, count=2), RT)
+            columns[name] = kind
+        cls.columns = columns
+        super().__init_subclass__()
+
+    def separation(self, trial: Trial) -> Any:
+        """The distance between the boundaries on this trial."""
+        return self.boundary
+
+    def respond(self, state: Any, trial: Trial) -> Diffusion:
+        choice = super().respond(state, trial)
+        if type(choice) is not Softmax or len(choice.logits) != 2:
+            raise ModelError("Response times need a model that gives a Softmax over two options")
+        drift, boundary = choice.logits[0] - choice.logits[1], self.separation(trial)
+        return Diffusion(
+            drift, boundary, self.non_decision, self.start_point, choice.lapse, self.longest
+        )
+
+    def learn(self, state: Any, trial: Trial) -> tuple[Any, Latents]:
+        learned, latents = super().learn(state, trial)
+        response = self.respond(state, trial)
+        chosen = (response.probabilities * trial.choice).sum()
+        return learned, {"p_chosen": chosen} | latents | {"drift": response.drift}
+
+
+class RLDDM(ResponseTimes, DeltaKernel):
+    """The delta rule, whose values set the drift of a diffusion to a choice and its time."""
+
+    task = "pairs"
+    citation = "Pedersen, Frank and Biele (2017)"
+
+    alpha: float = unit(0.15, doc="learning rate")
+    beta: float = real(2.5, units=-1, doc="drift for each unit of difference in value")
+
+
+class ChangingBoundary(RLDDM):
+    """The learning diffusion, with a boundary that changes as a stimulus is repeated.
+
+    On the stimulus's trial number `iter`, the boundary is boundary * (iter / 10) ** power.
+    """
+
+    columns = {"iter": Number(coding=POSITIVE)} | DeltaKernel.columns
+
+    power: float = between(-0.3, 0.3, 0.0, doc="exponent of the boundary's change")
+
+    def separation(self, trial: Trial) -> Any:
+        return self.boundary * jnp.exp(self.power * log(jnp.maximum(trial.iter, 1e-9) / 10))

@@ -1,0 +1,58 @@
+"""The two-step task."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from kamin.core.columns import Trial
+from kamin.tasks.bandits import picked, walked
+from kamin.tasks.choice.standard import Columns, Labels, Standard, happens, numbered, one_of
+from kamin.tasks.tallies import Trials
+
+
+class TwoStep(Standard):
+    """A first choice leads to one of two states, where a second may pay (Daw et al. 2011).
+
+    Each first choice leads to the state of its own number with probability `trans_prob`. The four
+    chances of reward drift between `low` and `high`. `left` is the first option shown on the left.
+    """
+
+    trials: int = 200
+    trans_prob: float = 0.7
+    drift: float = 0.025
+    low: float = 0.25
+    high: float = 0.75
+
+    def labels(self) -> Labels:
+        return dict.fromkeys(("left", "choice1", "state2", "choice2"), numbered(2))
+
+    def start(self, key: Array) -> tuple[Array, Array]:
+        return jax.random.uniform(key, (2, 2), minval=self.low, maxval=self.high), jnp.array(0)
+
+    def show(self, state: Any, key: Array) -> Columns:
+        return {"left": one_of(key, 2)}
+
+    def step(self, state: Any, trial: Trial, key: Array) -> tuple[Any, Columns]:
+        chances, reached = state
+        if trial.asked == "choice1":
+            rare = 1 - happens(key, self.trans_prob)
+            reached = (picked([0, 1], trial.choice1) != rare).astype(int)
+            return (chances, reached), {"state2": reached}
+        payment, walk = jax.random.split(key)
+        outcome = happens(payment, picked(chances[reached], trial.choice2))
+        moved = walked(chances, walk, self.drift, self.low, self.high)
+        return (moved, reached), {"outcome": outcome, "chance": chances}
+
+    def behaviour(self, table: Any) -> dict[str, Any]:
+        trials = Trials(table[table["choice2"].notna()], "choice1")
+        same = trials.labels("choice1")[0] == trials.labels("state2")[0]
+        rare = np.logical_xor(same, same.mean() >= 0.5)
+        return {"P(stay)": trials.staying("choice1", transition=(rare, ["common", "rare"]))}
+
+    def check(self) -> None:
+        super().check()
+        self.between(0, 1, "trans_prob", "drift", "low")
+        self.between(self.low + 1e-9, 1, "high")
