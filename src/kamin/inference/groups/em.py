@@ -7,15 +7,15 @@ import numpy as np
 
 from kamin.core.priors import Floats
 from kamin.inference.groups import importance
-from kamin.inference.groups.group import Group, improved, matched
+from kamin.inference.groups.group import Group, improved, matched, reliabilities
 from kamin.inference.groups.importance import Sample, Weighed
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.members import Normals, Scorer, laplace
 
-LAPLACE_ROUNDS = 3
+MOST_LAPLACE_ROUNDS = 60
 MOST_ROUNDS = 200
 SETTLED = 1e-3  # nats left to gain, which is a twentieth of a standard error
-NEARLY = 0.05  # is enough after half the rounds, when what remains is the sampling's own noise
+NEARLY = 0.02
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,23 @@ class EM:
 
     def start(self, alone: Normals) -> State:
         """From each member's fit by itself."""
-        group, peak, everyone = matched(self.layout, alone), alone, np.arange(len(alone.mean))
-        for _ in range(LAPLACE_ROUNDS):
-            peak = laplace(self.scorer, group.prior(self.layout), everyone, [peak.mean])[0]
-            group = improved(self.layout, group, peak, self.widest)[0]
-        return self.start_at(group, [peak.mean, alone.mean, group.prior(self.layout).mean])
+        layout, everyone = self.layout, np.arange(len(alone.mean))
+        group, start, stride, totals = matched(layout, alone), alone.mean, 0.5, [-np.inf] * 3
+        for done in range(1, MOST_LAPLACE_ROUNDS + 1):
+            prior = group.prior(layout)
+            peak, evidence = laplace(self.scorer, prior, everyone, [start])
+            totals.append(np.nansum(evidence))
+            stride = stride / 2 if totals[-1] < totals[-2] else min(1.5 * stride, 1)
+            # A mean creeps where its SD is small, and that is where Laplace's rounds are exact.
+            narrow = (reliabilities(layout, group, peak) < 0.3) & (
+                prior.covariance.diagonal() < 0.25
+            )
+            group = improved(layout, group, peak, self.widest, stride=stride)[0]
+            pull = (group.prior(layout).mean - prior.mean) @ np.linalg.inv(prior.covariance)
+            start = peak.mean + np.einsum("nij,nj->ni", peak.covariance, pull)
+            if done >= 3 and (not narrow.any() or totals[-1] < totals[-4] + 0.05):
+                break
+        return self.start_at(group, [start, alone.mean, group.prior(layout).mean])
 
     def start_at(self, group: Group, modes: list[Floats]) -> State:
         prior = group.prior(self.layout)
@@ -65,7 +77,9 @@ class EM:
         layout, sample, posterior = self.layout, state.sample, state.posterior
         state = replace(state, round=state.round + 1)
         group, promise, step = improved(layout, state.group, posterior, self.widest, state.pace)
-        settled = promise < (self.tolerance if state.round < MOST_ROUNDS / 2 else NEARLY)
+        # Steps that keep turning back, or go on for long, follow the sampling's own noise.
+        noisy = state.pace < 0.2 or state.round > MOST_ROUNDS / 4
+        settled = promise < (self.tolerance + noisy * NEARLY * len(group.covariance))
         stale = importance.stale(sample, posterior)
         if len(stale) > (0 if settled else 0.2 * len(sample.blocks)):
             prior, seed = state.group.prior(layout), [*self.seed, state.round]

@@ -58,39 +58,54 @@ class _Evidence:
 
 
 def improved(
-    layout: Layout, group: Group, posterior: Normals | Weighed, widest: Floats, pace: float = 1
+    layout: Layout,
+    group: Group,
+    posterior: Normals | Weighed,
+    widest: Floats,
+    pace: float = 1,
+    stride: float = 0,
 ) -> tuple[Group, float, Floats]:
     """An M-step, lengthened by Fisher scoring so that weak data do not take thousands.
 
     Returns the group, the nats that a whole step promises, and the step in standard errors.
-    `widest` limits each coordinate's SD.
+    `widest` limits each coordinate's SD. The mean moves by an SD at most, which sampled points
+    can follow, or else by `stride`.
     """
     at = _Evidence(layout, group, posterior)
     count, size = at.slope.shape
     score = at.scores.sum(axis=0)
-    move = at.inverse_information(FLOOR / 2) @ score
-    move /= np.sqrt(((at.design @ move) ** 2).mean(axis=0)).max(initial=1)
+    reach, least = (
+        np.maximum(np.sqrt(group.covariance.diagonal()), stride),
+        1e-4 if stride else FLOOR / 2,
+    )
+    while True:
+        move = at.inverse_information(least) @ score
+        if not (((layout.design @ move) ** 2).mean(axis=0) > reach**2).any():
+            break
+        least *= 2
     shift = at.design @ move
     slope = at.slope - (at.curvature @ shift[..., None])[..., 0]
 
     one, blocks = np.eye(size), at.curvature * layout.free
-    excess = slope.T @ slope / count * layout.free - at.reliability
-    gain = of_eigenvalues((blocks @ blocks).mean(axis=0), lambda v: np.maximum(v, FLOOR**2) ** -0.5)
-    ratio = one + pace * gain @ excess @ gain
-    ratio = of_eigenvalues(ratio, lambda v: v.clip(1 / LARGEST_GROWTH, LARGEST_GROWTH))
     up = of_eigenvalues(at.reliability, lambda v: np.maximum(v, FLOOR) ** 0.5)
-    down = np.linalg.inv(up)
-    ratio = down @ of_eigenvalues(up @ ratio @ up, lambda v: np.maximum(v, FLOOR)) @ down
-    covariance = at.root @ ratio @ at.root.T * layout.free
-    narrower = np.minimum(1, widest / np.sqrt(covariance.diagonal()))
-    covariance *= narrower[:, None] * narrower
+    down, excess = np.linalg.inv(up), slope.T @ slope / count * layout.free - up @ up
+    gain = of_eigenvalues((blocks @ blocks).mean(axis=0), lambda v: np.maximum(v, FLOOR**2) ** -0.5)
 
-    whiten = np.linalg.inv(at.root)
-    change = (whiten @ covariance @ whiten.T - one) / pace
+    def stepped(length: float) -> Floats:
+        """The covariance after a step, within its limits."""
+        limits = 1 / LARGEST_GROWTH, LARGEST_GROWTH
+        ratio = of_eigenvalues(one + length * gain @ excess @ gain, lambda v: v.clip(*limits))
+        ratio = down @ of_eigenvalues(up @ ratio @ up, lambda v: np.maximum(v, FLOOR)) @ down
+        covariance = at.root @ ratio @ at.root.T * layout.free
+        narrower = np.minimum(1, widest / np.sqrt(covariance.diagonal()))
+        return np.asarray((covariance + covariance.T) / 2 * narrower[:, None] * narrower)
+
+    whole, whiten, share = stepped(1), np.linalg.inv(at.root), min(pace, 1)
+    change = whiten @ whole @ whiten.T - one
     promise = move @ score / 2 + count / 4 * abs((change * excess).sum())
     step = np.concatenate([shift.mean(axis=0) @ up, (up @ change @ up).ravel() / 2**0.5])
-    moved = Group(group.coefficients + min(pace, 1) * move, (covariance + covariance.T) / 2)
-    return moved, float(promise), step
+    covariance = stepped(pace) if pace > 1 else share * whole + (1 - share) * group.covariance
+    return Group(group.coefficients + share * move, covariance), float(promise), step
 
 
 def reliabilities(layout: Layout, group: Group, posterior: Normals | Weighed) -> Floats:
@@ -121,10 +136,11 @@ def uncertainty(layout: Layout, group: Group, posterior: Normals | Weighed) -> F
 
     alone = at.inverse_information(1e-4)
     remainder = observed - cross.T @ alone @ cross
-    ridge = np.eye(len(p)) * len(at.slope) * FLOOR**2 / 8
     interior = np.linalg.eigvalsh(at.reliability).min(initial=1) > 1.5 * FLOOR
     if not (interior and np.linalg.eigvalsh(remainder - expected / 10).min(initial=1) > 0):
-        cross, remainder = 0 * cross, expected + ridge  # no peak, as where a variance is at 0
+        # There is no peak, as where a variance is at 0.
+        least = len(at.slope) * FLOOR**2 / 8
+        cross, remainder = 0 * cross, of_eigenvalues(expected, lambda v: np.maximum(v, least))
     of_entries, lean = np.linalg.inv(remainder), alone @ cross
     joint = np.block(
         [

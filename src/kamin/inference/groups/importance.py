@@ -6,7 +6,7 @@ the posterior's mode, half from one with its mean and covariance, and a quarter 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from kamin.inference.groups.members import Normals, Scorer, laplace
 BLOCK = 256  # points; a member that is hard to sample gets several blocks
 MOST_BLOCKS = 8
 MOST_NUMBERS = 2**27  # in the points of all members, beyond one block each
+MOST_ATTEMPTS = 7
 ENOUGH = 80  # effective points
 BLOCKS_PER_BATCH = 128
 DEGREES = 4
@@ -32,6 +33,7 @@ class Sample:
     log_proposal: Floats
     blocks: np.ndarray  # of each member
     fresh: Floats  # its effective size under the prior that it was drawn for
+    attempts: np.ndarray  # how often in a row that has been too small
     mode: Floats
 
     def batches(self, members: np.ndarray) -> Iterator[tuple[np.ndarray, Floats, Floats, Floats]]:
@@ -78,8 +80,7 @@ def weigh(sample: Sample, prior: Normals, members: np.ndarray | None = None) -> 
 
 def stale(sample: Sample, posterior: Weighed) -> np.ndarray:
     """The members that new points would serve much better."""
-    can_grow = sample.blocks < _most_blocks(posterior.mean.shape)
-    limit = np.maximum(0.6 * sample.fresh, np.where(can_grow, ENOUGH, 0))
+    limit = np.maximum(0.6 * sample.fresh, np.where(sample.attempts < MOST_ATTEMPTS, ENOUGH, 0))
     return np.flatnonzero(posterior.size < limit)
 
 
@@ -99,12 +100,19 @@ def renewed(
 ) -> Sample:
     """New points for some members, shaped by what the old ones showed."""
     peak = laplace(scorer, prior, members, [sample.mode, posterior.mean])[0]
-    share = 1 / (1 + (prior.mean.shape[1] + 2) / posterior.size[members, None, None])
-    spread = 0.8 * share * posterior.covariance[members] + (1 - share) * 2 * peak.covariance
-    blocks = sample.blocks[members] * np.where(sample.fresh[members] < 1.25 * ENOUGH, 2, 1)
+    bulk = Normals(*map(np.empty_like, peak))
+    for places, points, log_lik, log_proposal in sample.batches(members):
+        own = Normals(prior.mean[members[places]], prior.covariance)
+        log_weights = log_lik + log_normal(points, own) - log_proposal
+        # Capping the largest weights leaves enough points to take a shape from.
+        cap = np.sort(log_weights, axis=1)[:, -min(4 * points.shape[1] + 4, BLOCK // 4), None]
+        weights = _normalised(np.minimum(log_weights, cap))[0]
+        bulk.mean[places], spread = _moments(points, weights, prior.covariance)
+        bulk.covariance[places] = 0.8 * spread + 0.02 * peak.covariance[places]
+    blocks = sample.blocks[members] * np.where(sample.attempts[members] > 0, 2, 1)
     blocks = np.minimum(blocks, _most_blocks(prior.mean.shape))
-    bulk = Normals(posterior.mean[members], spread)
     new = _drawn(scorer, prior, peak, bulk, members, blocks, seed)
+    new.attempts[:] *= 1 + sample.attempts[members]
 
     everyone = np.arange(len(sample.blocks))
     old_owner, new_owner = everyone.repeat(sample.blocks), members.repeat(blocks)
@@ -229,9 +237,9 @@ def _drawn(
         log_proposal[rows] = top + np.log(np.exp(densities - top).sum(axis=0))
         flat = points.swapaxes(0, 1).reshape(size, len(rows) * BLOCK)
         log_lik[rows] = scorer.log_lik(flat, members[own].repeat(BLOCK)).reshape(-1, BLOCK)
-    sample = Sample(all_points, log_lik, log_proposal, blocks, np.empty(len(blocks)), peak.mean)
-    sample.fresh[:] = weigh(sample, Normals(prior.mean[members], prior.covariance)).size
-    return sample
+    sample = Sample(all_points, log_lik, log_proposal, blocks, 0.0 * blocks, blocks, peak.mean)
+    fresh = weigh(sample, Normals(prior.mean[members], prior.covariance)).size
+    return replace(sample, fresh=fresh, attempts=1 * (fresh < 1.25 * ENOUGH))
 
 
 @cache

@@ -14,10 +14,18 @@ from kamin.inference.groups.group_moves import GivenMembers, Guide, Together
 from kamin.inference.groups.hyperpriors import Hyperpriors
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.members import Scorer
-from kamin.inference.groups.subject_moves import Guess, Position, jumped, scored, sites_of, walked
+from kamin.inference.groups.subject_moves import (
+    Guess,
+    Jumps,
+    Position,
+    jumped,
+    scored,
+    sites_of,
+    walked,
+)
 
 WINDOWS = (25, 75, 150, 300)  # the sweeps of the warm-up after which the moves are tuned
-MOST_THINNING = 32
+MOST_THINNING = 16
 MOST_TRIES = 64
 WEAK = 0.6  # a reliability below which a parameter needs the joint move
 # The largest R-hat and the least effective size. Among many subjects, chance alone exceeds 1.01.
@@ -71,7 +79,7 @@ class State:
 
     at: Position
     trace: Trace  # filled in place
-    tries: np.ndarray  # of each member's jump
+    jumps: Jumps
     refusals: Floats  # each member's mean square chance of staying, summed over this window
     reach: Floats  # of each member's walk
     guide: Guide
@@ -120,10 +128,16 @@ class Sampler:
         )
         numbers = self._together.numbers(plausible)
         efficiency = fitted.posterior.size / (fitted.sample.blocks * importance.BLOCK)
+        away = fitted.posterior.mean - prior.mean
+        far = (away @ np.linalg.inv(prior.covariance) * away).sum(axis=1)
+        tries = np.maximum(0.5 / efficiency, (far - z.shape[2]).clip(0) ** 2 / (2 * z.shape[2]))
         return State(
             at=at,
             trace=trace,
-            tries=np.clip(0.5 / efficiency, 1, MOST_TRIES).astype(int),
+            jumps=Jumps(
+                np.clip(tries, 1, MOST_TRIES).astype(int),
+                np.sqrt(np.maximum(0.7 * far / z.shape[2], 0.7)),
+            ),
             refusals=np.zeros(len(members)),
             reach=np.full(len(members), 2 / z.shape[2] ** 0.5),
             guide=Guide(numbers.mean(axis=0), np.diag(numbers.std(axis=0)), 0.3),
@@ -141,7 +155,7 @@ class Sampler:
         generator, scorer = np.random.default_rng([*self._seed, state.sweep + 1]), self._scorer
         at = self._given(state.at, generator)
         guess = Guess(self._layout, self._sites, at.group)
-        at, chance = jumped(scorer, guess, at, state.tries, generator)
+        at, chance = jumped(scorer, guess, at, state.jumps, generator)
         at, stepped = walked(scorer, guess, at, state.reach, generator)
         carried = np.zeros(1)
         if self._weak.any():
@@ -168,14 +182,18 @@ class Sampler:
         since = max(end for end in (0, *WINDOWS) if end < state.sweep)
         stuck = state.refusals / (state.sweep - since)
         tries = (
-            np.minimum(state.tries * np.clip(stuck / 0.25, 1, 3), MOST_TRIES).round().astype(int)
+            np.minimum(state.jumps.tries * np.clip(stuck / 0.25, 1, 3), MOST_TRIES)
+            .round()
+            .astype(int)
         )
         seen = np.concatenate(state.visited[state.sweep // 4 : state.sweep])
         centred, share = seen - seen.mean(axis=0), 1 / (1 + 30 * seen.shape[1] / len(seen))
         spread = centred.T @ centred / len(seen)
         spread = share * spread + (1 - share) * np.diag(spread.diagonal() + 1e-12)
         guide = Guide(seen.mean(axis=0), np.linalg.cholesky(spread), stride)
-        return replace(state, tries=tries, refusals=0 * stuck, guide=guide)
+        return replace(
+            state, jumps=state.jumps._replace(tries=tries), refusals=0 * stuck, guide=guide
+        )
 
     def _recorded(self, state: State) -> State:
         """Keep the draw. A full trace that is not yet good is thinned by half, to go on."""

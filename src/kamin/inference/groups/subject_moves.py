@@ -11,8 +11,6 @@ from kamin.inference.groups.importance import DEGREES, Weighed, log_student
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.members import Scorer
 
-FROM_THE_GROUP = 0.2  # the share of the candidates, which find a member's other modes
-
 
 class Position(NamedTuple):
     """Where each chain stands."""
@@ -27,6 +25,21 @@ class Sites(NamedTuple):
 
     precision: Floats
     pull: Floats
+
+
+class Jumps(NamedTuple):
+    """Each member's candidates: from a t distribution at its own guess, or from one over the group.
+
+    The latter find other modes. They reach as far out as the member lies, as one who learns
+    nothing may have either a tiny learning rate or a tiny inverse temperature.
+    """
+
+    tries: np.ndarray
+    width: Floats  # in SDs of the group
+
+    @property
+    def own_share(self) -> Floats:
+        return np.asarray(0.8 / np.sqrt(self.tries))
 
 
 def sites_of(layout: Layout, group: Group, posterior: Weighed) -> Sites:
@@ -51,40 +64,46 @@ class Guess:
         self.root = _inverse_of_upper(self.whiten)
         self.mean = times(self.root, times(self.root.mT, sites.pull + self.prior_mean @ inverse))
         self.log_scale = np.log(np.einsum("cnii->cni", self.root)).sum(axis=2)
+        self._prior_log_scale = np.log(np.einsum("cii->ci", self.prior_root)).sum(axis=1)[:, None]
 
-    def log_prior(self, z: Floats, members: np.ndarray | slice = np.s_[:]) -> Floats:
-        white = (z - self.prior_mean[:, members]) @ self.prior_whiten.mT
-        scale = np.log(np.einsum("cii->ci", self.prior_root) * np.sqrt(2 * np.pi)).sum(axis=1)
-        return np.asarray(-np.einsum("cni,cni->cn", white, white) / 2 - scale[:, None])
+    def log_prior(self, z: Floats) -> Floats:
+        """Up to a constant."""
+        return np.asarray(-self._from_group(z, np.s_[:]) / 2 - self._prior_log_scale)
 
-    def log_prior_over_proposal(self, z: Floats, members: np.ndarray | slice = np.s_[:]) -> Floats:
+    def log_prior_over_proposal(self, z: Floats, jumps: Jumps, members: np.ndarray) -> Floats:
+        size, share, width = z.shape[2], jumps.own_share[members], jumps.width[members]
         white = times(self.whiten[:, members], z - self.mean[:, members])
-        own = log_student(np.einsum("cni,cni->cn", white, white), z.shape[2])
-        ratio = np.exp(
-            np.minimum(own - self.log_scale[:, members] - self.log_prior(z, members), 700)
-        )
-        return np.asarray(-np.log(FROM_THE_GROUP + (1 - FROM_THE_GROUP) * ratio))
+        own = log_student(np.einsum("cni,cni->cn", white, white), size)
+        own += np.log(share) + self._prior_log_scale - self.log_scale[:, members]
+        squares = self._from_group(z, members)
+        wide = log_student(squares / width**2, size) + np.log((1 - share) / width**size)
+        return np.asarray(-squares / 2 - np.logaddexp(own, wide))
+
+    def _from_group(self, z: Floats, members: np.ndarray | slice) -> Floats:
+        white = (z - self.prior_mean[:, members]) @ self.prior_whiten.mT
+        return np.asarray(np.einsum("cni,cni->cn", white, white))
 
 
 def jumped(
-    scorer: Scorer, guess: Guess, at: Position, tries: np.ndarray, generator: Generator
+    scorer: Scorer, guess: Guess, at: Position, jumps: Jumps, generator: Generator
 ) -> tuple[Position, Floats]:
-    """A fresh draw for each member from among its `tries` candidates, by multiple-try Metropolis.
+    """A fresh draw for each member from among its candidates, by multiple-try Metropolis.
 
     Also returns the chance that each had of moving.
     """
+    tries = jumps.tries
     (chains, count, size), first = at.z.shape, np.cumsum(tries) - tries
     members = np.arange(count).repeat(tries)
     noise = generator.standard_normal((chains, len(members), size))
-    stretch = np.sqrt(DEGREES / generator.chisquare(DEGREES, (chains, len(members), 1)))
+    noise *= np.sqrt(DEGREES / generator.chisquare(DEGREES, (chains, len(members), 1)))
     z = np.where(
-        generator.random(stretch.shape) < FROM_THE_GROUP,
-        guess.prior_mean[:, members] + noise @ guess.prior_root.mT,
-        guess.mean[:, members] + times(guess.root[:, members], noise * stretch),
+        generator.random((chains, len(members), 1)) < jumps.own_share[members, None],
+        guess.mean[:, members] + times(guess.root[:, members], noise),
+        guess.prior_mean[:, members] + noise @ guess.prior_root.mT * jumps.width[members, None],
     )
     log_lik = scored(scorer, z, members)
-    standing = at.log_lik + guess.log_prior_over_proposal(at.z)
-    log_weights = log_lik + guess.log_prior_over_proposal(z, members) - standing[:, members]
+    standing = at.log_lik + guess.log_prior_over_proposal(at.z, jumps, np.arange(count))
+    log_weights = log_lik + guess.log_prior_over_proposal(z, jumps, members) - standing[:, members]
     weights = np.exp(log_weights.clip(-600, 600))
     # In a race of exponential times, each wins in proportion to its weight.
     time = generator.standard_exponential(weights.shape) / weights

@@ -29,7 +29,7 @@ def held_out_subjects(em: EM, state: State) -> Floats:
         posterior = importance.Weighed(*(array[rest] for array in state.posterior))
         for _ in range(MOST_STEPS):
             group, promise, _ = improved(others, group, posterior, em.widest)
-            if promise < NEARLY:
+            if promise < NEARLY * max(len(group.covariance), 1):
                 break
             posterior = importance.weigh(state.sample, group.prior(others), rest)
         prior = group.prior(layout.among(held))
