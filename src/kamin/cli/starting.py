@@ -12,7 +12,7 @@ from kamin.cli.app import app
 
 @app.command()
 def demo(out: opt.OutFolder = Path("kamin-demo")) -> None:
-    """Simulate a study, fit it, and show true against recovered parameters."""
+    """See the whole story: two groups, three models, the effect, recovery and the report."""
     print(kamin.demo(out))
 
 

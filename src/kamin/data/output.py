@@ -48,15 +48,24 @@ def save_file(
                 _receipt(path).write_text(digest)
 
 
-def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> list[Path]:
-    """Refuse a folder that these files must not go into, or list kamin's earlier files in it."""
+def check_folder(
+    folder: Path, names: Iterable[str], inputs: Iterable[Path] = (), holds: str | None = None
+) -> list[Path]:
+    """Refuse a folder that these files must not go into, or list kamin's earlier files in it.
+
+    `holds` is the record's entry of that name: results replace only those of their own kind.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder for the results.")
     try:
-        earlier = dict(json.loads((folder / RECORD).read_bytes())["files"])
-        earlier[RECORD] = _digest(folder / RECORD)
+        record = json.loads((folder / RECORD).read_bytes())
+        earlier = dict(record["files"]) | {RECORD: _digest(folder / RECORD)}
     except (OSError, ValueError, KeyError, TypeError):
         earlier = {}
+    if earlier and record.get("holds") != holds:
+        raise InputError(
+            f"{folder} holds results of another kind, which would be lost. Choose another --out."
+        )
     present = [path for path in folder.glob("*") if path.name in {*names, *earlier, RECORD}]
     _spare_inputs(present, inputs)
     for path in present:
@@ -68,7 +77,7 @@ def save_folder(
     folder: Path, files: Mapping[str, Writer], record: dict[str, Any], inputs: Iterable[Path] = ()
 ) -> None:
     """Write the files and their record in place of kamin's earlier ones. Other files stay."""
-    earlier = check_folder(folder, files, inputs)
+    earlier = check_folder(folder, files, inputs, record.get("holds"))
     with _draft_beside(folder / RECORD if folder.exists() else folder) as scratch:
         (draft := scratch / "new").mkdir()
         for name, write in files.items():

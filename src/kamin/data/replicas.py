@@ -1,16 +1,17 @@
 """Datasets made from a dataset: some of its subjects, other responses, or a plain table."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import Cues, Label, Number, Numbers, Offered
+from kamin.core.columns import Choice, Cues, Label, Number, Numbers, Offered, Timing
 from kamin.data.dataset import Dataset
 from kamin.data.encoding import JOIN
+from kamin.data.expressions import evaluate
 from kamin.data.roles import combined, first_rows, varies_within
 
 
@@ -65,7 +66,7 @@ def with_values(dataset: Dataset, new: Mapping[str, np.ndarray]) -> Dataset:
 
 def session_columns(dataset: Dataset, others: Iterable[str] = ()) -> pd.DataFrame:
     """For each trial: its place, the input's columns that last a session, and `others`."""
-    table, subject = dataset.table, subject_numbers(dataset)[dataset.cell]
+    table = dataset.table
     frame = table.typed().iloc[dataset.rows].reset_index(drop=True)
     read = {column for columns in dataset.roles.values() for column in columns}
     steady = [
@@ -75,12 +76,15 @@ def session_columns(dataset: Dataset, others: Iterable[str] = ()) -> pd.DataFram
         and not varies_within(pd.factorize(frame[name])[0], dataset.sequence)
         and name not in {column.name for column in dataset.columns}
     ]
+    kept = frame[[*dict.fromkeys([*steady, *map(table.require, others)])]]
+    return kept.assign(**_places(dataset))
+
+
+def _places(dataset: Dataset) -> dict[str, Any]:
+    subject = subject_numbers(dataset)[dataset.cell]
     cells = dataset.cells.astype("category").iloc[dataset.cell].reset_index(drop=True)
-    return frame[[*dict.fromkeys([*steady, *map(table.require, others)])]].assign(
-        session=dataset.sequence - dataset.sequence[first_rows(subject)][subject] + 1,
-        trial=places_in_session(dataset) + 1,
-        **cells,
-    )
+    session = dataset.sequence - dataset.sequence[first_rows(subject)][subject] + 1
+    return {"session": session, "trial": places_in_session(dataset) + 1, **cells}
 
 
 def model_columns(dataset: Dataset) -> dict[str, Any]:
@@ -100,6 +104,45 @@ def model_columns(dataset: Dataset) -> dict[str, Any]:
             columns[name] = pd.Categorical.from_codes(*label_patterns(values, column.labels))
     present = ~dataset.missed
     return columns | {"forced": present & ~dataset.scored, "probe": present & ~dataset.learns}
+
+
+def as_input(
+    dataset: Dataset, others: Sequence[Dataset], was: Mapping[str, Any]
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A table that reads as the dataset without its misses, and the options to read it with.
+
+    `others` are the same trials as other models read them, and `was` is how the input was read.
+    """
+    frame, roles, reading = _places(dataset), dict[str, Any](), {"carry": was.get("carry", False)}
+    for own in (dataset, *others):
+        later = () if own is dataset else consequences(own)
+        frame = {n: c for n, c in model_columns(own).items() if n not in later} | frame
+        for column in own.columns:
+            name, kind, table = column.name, column.kind, own.table
+            if isinstance(kind, Choice):
+                reading.setdefault("options", {label: label for label in column.labels})
+            if isinstance(kind, Cues | Timing) and name in own.roles:
+                roles[name] = was.get("columns", {}).get(name, own.roles[name])
+                for read in own.roles[name]:
+                    sources = [read] if table.find(read) else evaluate(table, read)[1]
+                    frame |= {s: table.frame[s].array[own.rows] for s in sources}
+            elif isinstance(kind, Numbers):
+                roles[name] = list(column.labels)
+            elif name == "stimulus" and name in frame:
+                roles[name] = name
+    columns = {c.name: None for own in (dataset, *others) for c in own.columns if c.absent}
+    unread = {name: None for name in columns if name not in frame}
+    if "outcome" in frame:  # the rows that lack it are marked as probes
+        frame["outcome"] = np.nan_to_num(frame["outcome"])
+    answered = pd.DataFrame(frame)[~dataset.missed].reset_index(drop=True)
+    return answered, reading | {"columns": unread | roles}
+
+
+def consequences(dataset: Dataset) -> list[str]:
+    """The given columns that follow a choice, and so might have been otherwise."""
+    columns = [column for column in dataset.columns if not column.absent]
+    choices = [i for i, column in enumerate(columns) if isinstance(column.kind, Choice)]
+    return [c.name for c in columns[choices[0] :] if not c.kind.response] if choices else []
 
 
 def label_patterns(present: np.ndarray, labels: Iterable[str]) -> tuple[np.ndarray, list[str]]:

@@ -9,9 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kamin.core.columns import Choice, Column, Label, Trial
+from kamin.core.columns import Column, Label, Trial
 from kamin.core.task import Task
 from kamin.data.dataset import Dataset
+from kamin.data.replicas import consequences
 from kamin.data.schedules import Schedule
 from kamin.engine import loop
 from kamin.engine.assignment import Assignment
@@ -22,13 +23,6 @@ from kamin.errors import InputError, listing
 
 CHANCES = "probability"  # a bandit's column, with each option's chance of paying
 Runs = dict[str, np.ndarray]  # columns as a dataset stores them, with a first axis of runs
-
-
-def consequences(dataset: Dataset) -> list[str]:
-    """The given columns that follow a choice, and so might have been otherwise."""
-    columns = [column for column in dataset.columns if not column.absent]
-    choices = [i for i, column in enumerate(columns) if isinstance(column.kind, Choice)]
-    return [c.name for c in columns[choices[0] :] if not c.kind.response] if choices else []
 
 
 class _Scheduled(Task):

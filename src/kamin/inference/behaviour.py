@@ -45,6 +45,19 @@ class Tally:
         return np.asarray(total / np.where(count, count, np.nan))[:-1].reshape(shape)
 
 
+def periods(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, list[float]]:
+    """Each trial's point on a learning curve, whether it has one, and the points' middle trials."""
+    # The few longest sessions would otherwise squeeze everyone else's into a point or two.
+    place, longest = (
+        places_in_session(dataset),
+        int(np.quantile(np.bincount(dataset.sequence), 0.75)),
+    )
+    width = -(-longest // MOST_POINTS)
+    starts = np.arange(0, longest, width)
+    middles = (starts + 1 + np.minimum(starts + width, longest)) / 2
+    return np.minimum(place, longest - 1) // width, place < longest, middles.tolist()
+
+
 class Behaviour:
     """What a study's design says about which trials to average. `tallies` applies it to runs."""
 
@@ -53,13 +66,7 @@ class Behaviour:
         self.subject = subject_numbers(dataset)[dataset.cell]
         self._choice = next((c for c in dataset.columns if isinstance(c.kind, Choice)), None)
         self._place = places_in_session(dataset)
-        # The few longest sessions would otherwise squeeze everyone else's into a point or two.
-        longest = int(np.quantile(np.bincount(dataset.sequence), 0.75))
-        width = -(-longest // MOST_POINTS)
-        self._early = self._place < longest
-        self._period = np.minimum(self._place, longest - 1) // width
-        starts = np.arange(0, longest, width)
-        self._trials = ((starts + 1 + np.minimum(starts + width, longest)) / 2).tolist()
+        self._period, self._early, self._trials = periods(dataset)
 
     def tallies(self, runs: Mapping[str, np.ndarray]) -> Iterator[Tally]:
         """The statistics of runs, which hold the columns that differ from the record."""

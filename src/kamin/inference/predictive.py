@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.catalogue import AnyModel, AnyTask
+from kamin.catalogue import AnyModel, AnyTask, find_model
 from kamin.core.task import Task
 from kamin.data.dataset import Dataset
 from kamin.data.encoding import first_choice
@@ -27,8 +27,7 @@ from kamin.inference.recorded import (
     source_text,
     trial_runs,
 )
-from kamin.inference.replaying import AnyFit
-from kamin.inference.result import Fit, load
+from kamin.inference.result import AnyFit, Fit, load
 from kamin.inference.summary import indented
 
 ROWS_PER_BATCH = 2**19
@@ -68,7 +67,8 @@ class Check:
         table = cells.pivot_table("cell", "statistic", "model", "first", sort=False)
         lines = [
             f"Simulated {counted(settings['subjects'], 'subject')} freely, "
-            f"{counted(settings['replicates'], 'time')}, with {settings['outcomes']}.",
+            f"{counted(settings['replicates'], 'time')},",
+            *indented([f"with {settings['outcomes']}."]),
             *indented(settings["notes"]),
             "",
             "Points of the data outside the central 95% of the simulations",
@@ -114,7 +114,7 @@ def check(
     seed = whole_number("seed", seed, least=0)
     if not 20 <= whole_number("replicates", replicates) <= MOST_REPLICATES:
         raise InputError(f"A check takes 20 to {MOST_REPLICATES:,} replicates, not {replicates:,}.")
-    every = [recorded(fit, named, data) for named in models_of(fit, model)]
+    every = [recorded(fit, find_model(one), data) for one in models_of(fit, model).values()]
     chosen = np.flatnonzero(np.all([one.estimated for one in every], axis=0))
     if not len(chosen):
         raise InputError("No subject has estimates under every model, so none can be simulated.")
@@ -131,12 +131,13 @@ def check(
     settings = {
         "subjects": len(chosen),
         "replicates": replicates,
+        "drawn": bool(fit.distributions),
         "outcomes": source_text(source),
         "notes": list(notes),
     }
     group, each = (pd.concat(parts, ignore_index=True) for parts in zip(*tables, strict=True))
     run = {key: fit.run[key] for key in ("format_version", "kamin_version", "data_sha256")}
-    return Check(group, each, run | {"kind": "check", "seed": seed, "settings": settings})
+    return Check(group, each, run | {"holds": "check", "seed": seed, "settings": settings})
 
 
 def _batches(
@@ -146,7 +147,9 @@ def _batches(
     with progress_bar(f"Simulating {one.name}" if progress else None, replicates) as bar:
         for done in range(0, replicates, size):
             count = min(size, replicates - done)
-            yield rerun(one.values, count, [seed, done])
+            drawn = fit.draw_subjects(one.name, count, seed * MOST_REPLICATES + done)
+            values = one.values | {name: draws[:, one.cells] for name, draws in drawn.items()}
+            yield rerun(values, count, [seed, done])
             bar.update(count)
 
 

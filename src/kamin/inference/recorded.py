@@ -13,10 +13,10 @@ from kamin.core.task import Task
 from kamin.data.dataset import Dataset
 from kamin.data.encoding import first_choice
 from kamin.data.reading import Reading
-from kamin.data.replicas import of_subjects, subject_numbers
+from kamin.data.replicas import consequences, of_subjects, subject_numbers
 from kamin.data.schedules import Schedule, find_schedule
 from kamin.engine.assignment import Assignment, assign
-from kamin.engine.rerun import Rerun, Runs, consequences
+from kamin.engine.rerun import Rerun, Runs
 from kamin.errors import InputError, listing
 from kamin.inference.result import Fit
 from kamin.inference.stored import FromFit
@@ -44,20 +44,21 @@ class Recorded:
         return np.isfinite(np.bincount(subject_numbers(self.dataset), total))
 
 
-def models_of(fit: Fit, given: AnyModel | Sequence[AnyModel] | None) -> list[Named]:
-    """The given models, or else the fit's, the best first."""
-    if given:
-        return find_models(given)
-    found = []
+def models_of(fit: Fit | None, given: AnyModel | Sequence[AnyModel] | None) -> dict[str, AnyModel]:
+    """By name: the given models, or else the fit's, the best first."""
+    if given or fit is None:
+        named = find_models(given or [])
+        several: Any = given if isinstance(given, list | tuple) else [given]
+        return {one.name: model for one, model in zip(named, several, strict=True)}
     for name in fit.comparison["model"]:
         try:
-            found.append(find_model(name))
+            find_model(name)
         except InputError:
             raise InputError(
                 f"{name} is not a built-in model, and a fit's folder holds no code. Give it as "
                 f"--model file.py:{name}, or in Python as model=."
             ) from None
-    return found
+    return {name: name for name in fit.comparison["model"]}
 
 
 def recorded(fit: Fit, named: Named, data: Any = None) -> Recorded:
@@ -141,3 +142,8 @@ def source_text(source: Task | Schedule | None) -> str:
         kind = "probabilities" if source.loss_and_win else "payoffs"
         return f"outcomes from the {kind} in {listing(source.columns)}"
     return f"outcomes from the task {source!r}" if source else "the recorded outcomes"
+
+
+def effect_rows(group: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a fit's `group` that are effects of a formula."""
+    return group[group.reindex(columns=["p", "p_positive"]).notna().any(axis=1)]

@@ -21,7 +21,8 @@ from kamin.data.table import Table
 from kamin.data.writing import write_bids_table
 from kamin.engine.replay import replay_trials
 from kamin.errors import InputError, unknown
-from kamin.inference.replaying import AnyFit, _resolved
+from kamin.inference.replaying import _resolved
+from kamin.inference.result import AnyFit
 from kamin.version import __version__
 
 USUAL = ("value_chosen", "prediction", "prediction_error")
@@ -142,7 +143,7 @@ def save_events(
         files[f"{name}_events.tsv"] = partial(write_bids_table, own.drop(columns=KEYS))
     people = pd.DataFrame({"participant_id": subjects.values(), "subject": subjects.keys()})
     files["participants.tsv"] = partial(write_bids_table, people)
-    record = {"kind": "events", "kamin_version": __version__}
+    record = {"holds": "events", "kamin_version": __version__}
     inputs: Sequence[Path] = [Path(given) for given in table.attrs.get("inputs", ())]
     save_folder(Path(folder).expanduser(), files, record, inputs)
 

@@ -1,45 +1,165 @@
-"""A fit as one self-contained HTML page."""
+"""A fit, a recovery or a predictive check as one self-contained HTML page."""
 
 import base64
+import html
 import io
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import jinja2
+import matplotlib
 import pandas as pd
-from matplotlib.figure import Figure
 
+from kamin.catalogue import find_model
+from kamin.errors import InputError, listing
+from kamin.inference.predictive import Check, check
+from kamin.inference.recorded import effect_rows, models_of
+from kamin.inference.recovery.result import Recovery
 from kamin.inference.result import Fit
-from kamin.report.plots import estimates_figure
+from kamin.inference.summary import CRITERIA, values_text
+from kamin.report import check_plots, methods, plots, words
+from kamin.report.series import Trials
+from kamin.report.style import COLOURS, Picture, axes
 
-MOST_ROWS = 200  # of a table on the page; the CSV files have them all
+MOST_ROWS = 100  # of a table on the page; the CSV files have them all
+MOST_PICTURES = 12  # in a section
+MOST_CHECKED = 3  # models
+SIMULATED_TRIALS = 1_500_000  # for each model, beyond which the check takes only some subjects
 
 
-def page(fit: Fit) -> str:
-    sections = []
-    for name, model in fit.run["settings"]["models"].items():
-        own = fit.subjects[fit.subjects["model"] == name].dropna(axis=1, how="all")
-        free = [parameter for parameter in model["free"] if parameter in own]
-        shown = ["subject", *fit.run["settings"]["by"], *free, "log_lik", "n_trials", "flags"]
-        picture = _embedded(estimates_figure(own, free)) if free and len(own) > 1 else None
-        rows = own.reindex(columns=shown).sort_values("flags", key=lambda f: f == "", kind="stable")
-        table = _html(rows[:MOST_ROWS])
-        sections.append(
-            {"name": name, "picture": picture, "table": table, "count": len(own), **model}
-        )
+def page(result: Fit | Recovery | Check, **checking: Any) -> str:
+    """`checking` has keywords for `check`, which the page of a fit runs itself."""
+    try:
+        return _page(result, checking)
+    except Exception as error:  # results that took long must not be lost to a picture
+        warnings.warn(f"report.html has only the summary: {error!r}", RuntimeWarning, stacklevel=2)
+        return f'<!doctype html><meta charset="utf-8"><pre>{html.escape(str(result))}</pre>'
+
+
+def _page(result: Fit | Recovery | Check, checking: Mapping[str, Any]) -> str:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("kamin.report", "."), autoescape=True
+        loader=jinja2.PackageLoader("kamin.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
-    return templates.get_template("page.html").render(
-        summary=str(fit), run=fit.run, sections=sections, most=MOST_ROWS
+    templates.filters |= {"number": words.number, "listing": listing, "values": values_text}
+    templates.globals |= {"picture": _picture, "plots": plots, "check_plots": check_plots}
+    templates.globals |= {"most_rows": MOST_ROWS, "most_pictures": MOST_PICTURES}
+    if isinstance(result, Fit):
+        name, context = "fit", _of_fit(result, checking)
+    elif isinstance(result, Recovery):
+        name, context = "recovery", _of_recovery(result)
+    else:
+        name, context = "check", _of_check(result)
+    cited = [*context["methods"], *(text for text, _ in context.get("about", {}).values())]
+    return templates.get_template(f"{name}.html").render(
+        context,
+        run=result.run,
+        settings=result.run["settings"],
+        references=methods.references(cited),
     )
 
 
-def _html(table: pd.DataFrame) -> str:
-    return str(
-        table.to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format, escape=True)
+def _picture(plot: Callable[..., Any], *arguments: Any, rows: int = 0, **more: Any) -> str:
+    """A plot as an SVG image. `rows` asks for a wide one, with that many lines of labels."""
+    size = (4.4, 0.75 + 0.3 * rows) if rows else (3.7, 2.9)
+    figure, buffer = Picture(size, layout="constrained" if rows else None), io.BytesIO()
+    look = {"svg.fonttype": "none", "svg.hashsalt": "kamin", "font.size": 9.5, "text.usetex": False}
+    with matplotlib.rc_context(look), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser has the fonts
+        # Working out the margins would double the time.
+        ax = axes(figure.add_subplot() if rows else figure.add_axes((0.18, 0.17, 0.78, 0.67)))
+        ax.locator_params(nbins=5)
+        plot(*arguments, ax=ax, **more).savefig(buffer, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _attempt(work: Callable[[], Any]) -> tuple[Any, str]:
+    """A part of the page, or why it is missing."""
+    try:
+        return work(), ""
+    except InputError as error:
+        return None, str(error)
+
+
+def _of_fit(fit: Fit, checking: Mapping[str, Any]) -> dict[str, Any]:
+    checked, no_check = _attempt(lambda: _quick_check(fit, checking))
+    trials, no_trials = _attempt(lambda: Trials.of(fit))
+    names, records = list(fit.comparison["model"]), fit.run["settings"]["models"]
+    about = {name: _attempt(lambda name=name: _about(fit, name))[0] or ("", "") for name in names}  # type: ignore[misc]
+    keys = ["subject", *fit.run["settings"]["by"]]
+    subjects = {name: fit.subjects[fit.subjects["model"] == name] for name in names}
+    best = subjects[names[0]].set_index("subject")[[*records[names[0]]["free"], "flags"]]
+    attention = list(words.fit_attention(fit, checked))
+    return {
+        "fit": fit,
+        "answer": list(words.fit_answer(fit, checked)),
+        "attention": attention + [no_check] * bool(no_check and any(checking.values())),
+        "criterion": CRITERIA[fit.comparison["ranked_by"][0]],
+        "effects": effect_rows(fit.group),
+        "subjects": {n: _flagged_first(subjects[n], [*keys, *records[n]["free"]]) for n in names},
+        "check": checked,
+        "no_check": no_check,
+        "trials": trials,
+        "no_trials": no_trials,
+        "viewer": trials and trials.packed() | {"colours": COLOURS, "captions": _captions(best)},
+        "about": about,
+        "methods": list(methods.fit_methods(fit, checked)),
+    }
+
+
+def _quick_check(fit: Fit, checking: Mapping[str, Any]) -> Check:
+    data = fit.run["data"]
+    rows = data["scored"] + data["missed"] + data["not_scored"]
+    replicates = min(max(SIMULATED_TRIALS // rows, 40), 100)
+    return check(
+        fit,
+        list(fit.comparison["model"][:MOST_CHECKED]),
+        replicates=replicates,
+        subjects=max(1, SIMULATED_TRIALS * data["subjects"] // (rows * replicates)),
+        seed=fit.run["seed"],
+        **checking,
     )
 
 
-def _embedded(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png")
-    return base64.b64encode(buffer.getvalue()).decode()
+def _about(fit: Fit, name: str) -> tuple[str, str]:
+    model = find_model(models_of(fit, name)[name]).model
+    return model.citation, methods.equations(model)
+
+
+def _flagged_first(own: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    shown = own[[*columns, "log_lik", "n_trials", "flags"]]
+    return shown.sort_values("flags", key=lambda flags: flags == "", kind="stable")
+
+
+def _captions(own: pd.DataFrame) -> list[list[str]]:
+    """Each subject's label and estimates, if it has one set of them."""
+    if not own.index.is_unique:
+        return []
+    names, rows = own.columns[:-1], own.itertuples(name=None)
+    return [
+        [subject, ", ".join(filter(None, [*map("{} {:.3g}".format, names, values), flags]))]
+        for subject, *values, flags in rows
+    ][:3000]
+
+
+def _of_recovery(recovery: Recovery) -> dict[str, Any]:
+    return {
+        "recovery": recovery,
+        "answer": list(words.recovery_answer(recovery)),
+        "attention": list(dict.fromkeys(words.recovery_attention(recovery))),
+        "methods": list(methods.recovery_methods(recovery)),
+    }
+
+
+def _of_check(checked: Check) -> dict[str, Any]:
+    settings = checked.run["settings"]
+    return {
+        "check": checked,
+        "answer": [words.check_answer(checked, m) for m in checked.statistics["model"].unique()],
+        "attention": settings["notes"],
+        "methods": [methods.check_methods(checked, settings["drawn"])],
+    }

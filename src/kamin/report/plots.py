@@ -1,47 +1,168 @@
-"""Pictures of estimates."""
+"""Pictures of a fit. Each draws on `ax`, or on a figure of its own, and returns the figure."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from kamin.report.style import BLUE, GREY, ORANGE, panels, plain
-
-
-def _is_wide(values: pd.Series) -> bool:
-    """Whether values are positive and span more than a rate does, so that a log axis suits them."""
-    return bool(values.min() > 0 and values.max() > max(10 * values.min(), 1))
-
-
-def estimates_figure(subjects: pd.DataFrame, parameters: Sequence[str]) -> Figure:
-    """A histogram of each parameter's estimates, with the flagged fits in their own colour."""
-    figure, axes = panels(len(parameters), 3.0, 2.4)
-    for ax, name in zip(axes, parameters, strict=True):
-        values = subjects[name].dropna()
-        flagged = subjects["flags"][values.index] != ""
-        bins = int(np.clip(np.sqrt(len(values)), 8, 30))
-        if _is_wide(values):
-            ax.set_xscale("log")
-        edges = np.geomspace(values.min(), values.max(), bins + 1) if _is_wide(values) else bins
-        groups = [values[~flagged], values[flagged]]
-        ax.hist(groups, edges, stacked=True, color=[BLUE, ORANGE], label=["not flagged", "flagged"])
-        ax.set(xlabel=plain(name), ylabel="fits")
-        ax.yaxis.get_major_locator().set_params(integer=True)
-    figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False
-    )
-    return figure
+from kamin.catalogue import AnyModel
+from kamin.data.cells import sorted_labels
+from kamin.data.replicas import places_in_session, subject_numbers
+from kamin.errors import InputError, unknown
+from kamin.inference.behaviour import periods
+from kamin.inference.recorded import effect_rows
+from kamin.inference.result import Fit
+from kamin.inference.summary import CRITERIA
+from kamin.report.series import Trials, latents_of
+from kamin.report.style import BLUE, COLOURS, GREY, axes, legend, line_style, plain, short
 
 
-def recovery_figure(true: pd.DataFrame, recovered: pd.DataFrame) -> Figure:
-    """Recovered against true values, for each column of `true`."""
-    figure, axes = panels(len(true.columns), 3.6, 3.6)
-    for ax, name in zip(axes, true, strict=True):
-        x, y = true[name], recovered[name]
-        ends = [min(x.min(), y.min()), max(x.max(), y.max())]
-        ax.plot(ends, ends, color=GREY, linewidth=1)
-        ax.scatter(x, y, s=14, color=BLUE, alpha=0.75, linewidths=0)
-        ax.set(xlabel=f"true {name}", ylabel=f"recovered {name}")
-        ax.set_title(f"r = {x.corr(y):.2f}", loc="left", fontsize="medium")
+def named(what: str, given: str | None, known: Any) -> str:
+    """The given name if it is known, and the first by default."""
+    known = list(dict.fromkeys(known))
+    if not known:
+        raise InputError(f"This result has no {what} to draw.")
+    if given not in (None, *known):
+        raise unknown(what, str(given), known)
+    return str(known[0] if given is None else given)
+
+
+def scale_for(values: pd.Series, *rulers: Any) -> bool:
+    """Make axes logarithmic if the values are positive and span more than a rate does."""
+    wide = bool(values.min() > 0 and values.max() > max(20 * values.min(), 1))
+    for ruler in rulers if wide else ():
+        ruler.axes.set(**{f"{ruler.axis_name}scale": "log"})
+        steps = (1, 3) if values.max() < 500 * values.min() else (1,)
+        ruler.set_major_locator(LogLocator(subs=steps, numticks=6))
+        ruler.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ruler.set_minor_formatter(NullFormatter())
+        ruler.set_ticks([], minor=True)
+    return wide
+
+
+def plot_estimates(
+    fit: Fit, parameter: str | None = None, model: str | None = None, ax: Any = None
+) -> Figure:
+    """A histogram of the subjects' estimates: by group if there is one, and else by flag."""
+    model, settings = named("model", model, fit.comparison["model"]), fit.run["settings"]
+    parameter = named("free parameter", parameter, settings["models"][model]["free"])
+    own = fit.subjects[fit.subjects["model"] == model].dropna(subset=parameter)
+    ax, values = axes(ax), own[parameter]
+    count = int(np.clip(np.sqrt(len(values)) * 1.5, 8, 30))
+    if scale_for(values, ax.xaxis):
+        edges = np.geomspace(values.min(), values.max(), count + 1)
+    else:
+        edges = np.linspace(values.min() - 1e-9, values.max() + 1e-9, count + 1)
+    splits = [*settings.get("labels", ()), *settings["by"]]
+    if split := next((name for name in splits if 1 < own[name].nunique() <= 4), None):
+        parts = {
+            level: values[own[split] == level] for level in sorted_labels([*own[split].unique()])
+        }
+    else:
+        parts = {"all": values, "flagged": values[own["flags"] != ""]}
+    handles = []
+    for part, colour in zip(parts.values(), COLOURS, strict=False):
+        look = {"facecolor": (colour, 0.3 if split else 0.8), "edgecolor": colour, "linewidth": 1}
+        handles.append(ax.stairs(np.histogram(part, edges)[0], edges, fill=True, **look))
+    if split or len(parts["flagged"]):
+        legend(ax, handles, list(parts))
+    ax.set(xlabel=plain(parameter), ylabel="fits" if settings["by"] else "subjects")
+    ax.yaxis.get_major_locator().set_params(integer=True, nbins=5)
+    return figure_of(ax)
+
+
+def plot_effects(fit: Fit, model: str | None = None, ax: Any = None) -> Figure:
+    """Each effect of a formula with its 95% interval, on the scale of the parameter's link."""
+    rows = effect_rows(fit.group)
+    order = [name for name in fit.comparison["model"] if name in {*rows["model"]}]
+    rows = rows[rows["model"] == named("model with an effect", model, order)]
+    labels = rows["parameter"] + ": " + rows["term"].str.replace("[T.", "[", regex=False)
+    ax = _forest(ax, labels, rows["estimate"], rows["low"], rows["high"])
+    ax.set_xlabel("effect on the link's scale")
+    return figure_of(ax)
+
+
+def plot_comparison(fit: Fit, score: str | None = None, ax: Any = None) -> Figure:
+    """Each model's distance from the best, give or take two standard errors over subjects.
+
+    `score` is a column of `comparison`, such as "cv_later"; by default the one that ranks them.
+    """
+    table = fit.comparison
+    scores = [name.removesuffix("_difference") for name in table if name.endswith("_difference")]
+    score = named("comparison by", score, scores)
+    gap, reach = table[f"{score}_difference"], 2 * table[f"{score}_se"].fillna(0)
+    ax = _forest(ax, table["model"], gap, gap - reach, gap + reach)
+    ax.set_xlabel(f"difference in {CRITERIA.get(score, 'held-out log-likelihood')}")
+    return figure_of(ax)
+
+
+def _forest(ax: Any, labels: Any, middle: Any, low: Any, high: Any) -> Any:
+    ax, places = axes(ax, 5.5, 0.9 + 0.3 * len(labels)), np.arange(len(labels))
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.hlines(places, low, high, color=BLUE, linewidth=2)
+    ax.plot(middle, places, "o", color=BLUE)
+    ax.set_yticks(places, [plain(short(label, 28)) for label in labels])
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    return ax
+
+
+def plot_predictions(fit: Fit, ax: Any = None, trials: Trials | None = None) -> Figure:
+    """The probability that each model gave the recorded choice, knowing all earlier ones."""
+    dataset, handles, names = (trials or Trials.of(fit)).dataset, [], []
+    period, early, numbers = periods(dataset)
+    counts = dataset.scored & early
+    ax = axes(ax)
+    for i, model in enumerate(fit.comparison["model"][: len(COLOURS)]):
+        latents = latents_of(fit, model)
+        column = named("probability of a choice", None, (c for c in latents if c.startswith("p_")))
+        chance = latents[column].iloc[dataset.rows[counts]].groupby(period[counts]).mean()
+        handles += ax.plot(np.take(numbers, chance.index), chance, **line_style(i))
+        names.append(model)
+    legend(ax, handles, names)
+    ax.set(xlabel="trial", ylabel="probability of the choice made", ylim=(0, 1))
+    return figure_of(ax)
+
+
+def plot_subject(
+    fit: Fit,
+    subject: str | None = None,
+    what: str | None = "values",
+    model: AnyModel | None = None,
+    ax: Any = None,
+) -> Figure:
+    """One subject's "choices" or "responses", "values" or "prediction errors", trial by trial."""
+    trials = Trials.of(fit, model)
+    dataset, panels = trials.dataset, trials.panels()
+    everyone = list(dataset.cells["subject"].unique())
+    number = everyone.index(named("subject", None if subject is None else str(subject), everyone))
+    own = subject_numbers(dataset)[dataset.cell] == number
+    panel, x = panels[what := named("series", what, panels)], np.arange(own.sum()) + 1
+    ax, handles = axes(ax, 7, 2.4), []
+    for start in x[places_in_session(dataset)[own] == 0][1:]:
+        ax.axvline(start - 0.5, color=GREY, linewidth=0.5, linestyle=":")
+    for values, colour in zip(panel.series.values(), COLOURS, strict=False):
+        if panel.marks == "stems":
+            handles.append(ax.vlines(x, 0, values[own], color=colour, linewidth=1))
+        else:
+            handles += ax.plot(
+                x,
+                values[own],
+                "|" if panel.ticks else "-" if panel.marks == "lines" else ".",
+                color=colour,
+            )
+    if 0 < len(panel.ticks) <= 12:
+        ax.set_yticks(range(len(panel.ticks)), [plain(short(tick, 16)) for tick in panel.ticks])
+        ax.set_ylim(-0.5, len(panel.ticks) - 0.5)
+    if len(handles) > 1:
+        legend(ax, handles, list(panel.series))
+    ax.set(xlabel="trial", ylabel=what)
+    return figure_of(ax)
+
+
+def figure_of(ax: Any) -> Figure:
+    figure: Figure = ax.figure
     return figure

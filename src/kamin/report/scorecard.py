@@ -1,14 +1,16 @@
 """The scorecard of phenomena as a picture."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from kamin.report.style import GREY, plain
+from kamin.report.style import GREY, Picture, plain
 
 
-def scorecard_figure(card: pd.DataFrame) -> Figure:
+def scorecard_figure(card: pd.DataFrame, ax: Any = None) -> Figure:
     """A dot where a model shows a phenomenon, on a shade for the share of draws that do."""
     models = list(card["model"].unique())
     first = card[card["model"] == models[0]]
@@ -17,8 +19,8 @@ def scorecard_figure(card: pd.DataFrame) -> Figure:
     share = card["share"].to_numpy(float).reshape(shape).T
 
     size = max(5.6 + 0.36 * len(models), 7.5), 3.6 + 0.18 * len(first)
-    figure = Figure(size, dpi=130, layout="constrained")
-    ax = figure.add_subplot()
+    ax = ax or Picture(size, dpi=130, layout="constrained").add_subplot()
+    figure: Figure = ax.figure
     shades = LinearSegmentedColormap.from_list("share", ["#ffffff", "#56b4e9"])
     image = ax.imshow(share, shades, vmin=0, vmax=1, aspect="auto")
     for marked, colour, marker in ((shown == 1, "black", "o"), (np.isnan(shown), GREY, "_")):

@@ -1,48 +1,88 @@
-"""The demonstration: simulate a study, fit it, and lay the estimates beside the truth."""
+"""The demonstration: a study of two groups, from its trials to a report."""
 
 import os
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from kamin.data.output import Writer
+from kamin.data.output import Writer, check_folder
 from kamin.data.writing import write_table
 from kamin.engine.simulated_table import TRUE
 from kamin.engine.simulation import simulate
 from kamin.inference.fitting import fit
-from kamin.report.plots import recovery_figure
-from kamin.report.saving import save_fit
+from kamin.inference.recovery.recovering import recover
+from kamin.inference.recovery.result import Recovery
+from kamin.inference.summary import indented
+from kamin.report import words
+from kamin.report.check_plots import plot_recovery
+from kamin.report.folders import REPORT, check_results_folder, save_results
+from kamin.report.saving import file_names, save_fit
+from kamin.report.style import panels
 
-TRUTH = {"alpha": "uniform(0.1, 0.7)", "beta": "uniform(2, 8)"}
+MODELS = ["delta", "delta+stickiness", "delta+alpha_neg"]
+FORMULA = "alpha ~ group"
+ALPHA = {"control": 0.45, "patient": 0.25}  # the medians
+EACH, TRIALS = 30, 240
 
 
 def demo(out: str | os.PathLike[str] = "kamin-demo", *, seed: int = 1) -> str:
-    """Write a simulated study, its fit and `recovery.png` to a folder, and return a summary."""
-    study = simulate("delta", "reversal", subjects=60, trials=400, set=TRUTH, seed=seed)
-    study = study[["subject", "trial", "choice", "outcome", *(TRUE + name for name in TRUTH)]]
-    fitted = fit("delta", study)
+    """Simulate two groups, compare three models, test the difference and check the recovery.
 
-    first_rows = study.drop_duplicates("subject", ignore_index=True)
-    true = pd.DataFrame({name: first_rows[TRUE + name] for name in TRUTH})
-    recovered = fitted.subjects[list(TRUTH)]
+    Writes the study, its fit and `recovery/` to a folder, and returns the story.
+    """
+    folder = Path(out).expanduser()
+    check_folder(folder, [*file_names(True), "study.csv", "recovery.png"])
+    check_results_folder(folder / "recovery", Recovery)
+    study = _study(seed)
+    fitted = fit(MODELS, study, formula=FORMULA, seed=seed)
+    options = "".join(f" --model {model}" for model in MODELS)
+    command = f'kamin fit "{folder / "study.csv"}"{options} --formula "{FORMULA}" --seed {seed}'
+    fitted.run["command"] = f"{command} --out reproduced"
+    recovery = recover(fit=fitted, studies=3, seed=seed)
+    recovery.run["command"] = (
+        f'kamin recover --fit "{folder}" --studies 3 --seed {seed} --out again'
+    )
+
+    best = fitted.comparison["model"][0]
+    free = fitted.run["settings"]["models"][best]["free"]
+    figure, axes = panels(len(free), 3.2, 3.2)
+    for name, ax in zip(free, axes, strict=True):
+        plot_recovery(recovery, name, best, ax)
     files: dict[str, Writer] = {
         "study.csv": partial(write_table, study),
-        "recovery.png": recovery_figure(true, recovered).savefig,
+        "recovery.png": figure.savefig,
     }
-    folder = Path(out).expanduser()
     save_fit(fitted, folder, report=True, more=files)
+    save_results(recovery, folder / "recovery")
 
-    agreement = pd.DataFrame(
-        {
-            "true mean": true.mean(),
-            "recovered mean": recovered.mean(),
-            "correlation": true.corrwith(recovered),
-        }
+    story = {
+        "The study": [
+            f"Simulated {EACH} controls and {EACH} patients, for {TRIALS} trials of a two-armed "
+            "bandit that reverses. All learn by the delta rule and like to repeat their last "
+            f"choice. The median learning rate alpha is {ALPHA['control']} for controls and "
+            f"{ALPHA['patient']} for patients; nothing else differs."
+        ],
+        "What the fit finds": list(words.fit_answer(fitted, None)),
+        "True against recovered": list(words.recovery_answer(recovery))[1 : len(MODELS) + 3],
+        "Open the reports": [str(folder / REPORT), str(folder / "recovery" / REPORT)],
+    }
+    parts = ["\n".join([title, *indented(lines)]) for title, lines in story.items()]
+    return "\n\n".join([*parts, f"Then fit the same file yourself:\n  {command} --out my-fit"])
+
+
+def _study(seed: int) -> pd.DataFrame:
+    noise = np.random.default_rng(seed).standard_normal((3, 2 * EACH))
+    odds = np.repeat([alpha / (1 - alpha) for alpha in ALPHA.values()], EACH) * np.exp(
+        0.6 * noise[0]
     )
-    return (
-        f"Simulated {len(true)} delta-rule learners on a two-armed bandit that reverses.\n\n"
-        f"{fitted}\n\nTrue against recovered\n{agreement.to_string(float_format='{:.2f}'.format)}"
-        f"\n\nSee {folder / 'recovery.png'}. Then fit the same file yourself:\n"
-        f'  kamin fit "{folder / "study.csv"}" --model delta --model delta+decay --out my-fit'
-    )
+    truth = {
+        "alpha": odds / (1 + odds),
+        "beta": 4 * np.exp(0.4 * noise[1]),
+        "stickiness": 0.7 + 0.4 * noise[2],
+    }
+    table = simulate("delta", "reversal", trials=TRIALS, set=pd.DataFrame(truth), seed=seed)
+    table["group"] = np.repeat(list(ALPHA), EACH * TRIALS)
+    columns = ["subject", "group", "trial", "choice", "outcome", "probability_1", "probability_2"]
+    return table[[*columns, *(TRUE + name for name in truth)]]

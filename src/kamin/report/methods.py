@@ -1,0 +1,175 @@
+"""The methods section of a report, from the record of what ran."""
+
+import inspect
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from kamin.core.model import Model
+from kamin.errors import counted
+from kamin.inference.predictive import Check
+from kamin.inference.recovery.result import Recovery
+from kamin.inference.result import Fit
+from kamin.inference.summary import CRITERIA, METHOD_NAMES
+from kamin.report.words import joined
+
+REFERENCES = {
+    "Huys et al., 2011": (
+        "Huys, Q. J. M., Cools, R., Gölzer, M., Friedel, E., Heinz, A., Dolan, R. J., & Dayan, P. "
+        "(2011). Disentangling the roles of approach, activation and valence in instrumental and "
+        "Pavlovian responding. PLoS Computational Biology, 7, e1002028."
+    ),
+    "Palminteri et al., 2017": (
+        "Palminteri, S., Wyart, V., & Koechlin, E. (2017). The importance of falsification in "
+        "computational cognitive modeling. Trends in Cognitive Sciences, 21, 425-433."
+    ),
+    "Rigoux et al., 2014": (
+        "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian model "
+        "selection for group studies: revisited. NeuroImage, 84, 971-985."
+    ),
+    "Stephan et al., 2009": (
+        "Stephan, K. E., Penny, W. D., Daunizeau, J., Moran, R. J., & Friston, K. J. (2009). "
+        "Bayesian model selection for group studies. NeuroImage, 46, 1004-1017."
+    ),
+    "Vehtari et al., 2021": (
+        "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). "
+        "Rank-normalization, folding, and localization: an improved R-hat for assessing "
+        "convergence of MCMC. Bayesian Analysis, 16, 667-718."
+    ),
+    "Wilson and Collins, 2019": (
+        "Wilson, R. C., & Collins, A. G. E. (2019). Ten simple rules for the computational "
+        "modeling of behavioral data. eLife, 8, e49547."
+    ),
+}
+
+
+def references(paragraphs: Iterable[str]) -> list[str]:
+    text = " ".join(paragraphs).replace(" (2", ", 2")
+    return [full for short, full in REFERENCES.items() if short in text]
+
+
+def equations(model: Model) -> str:
+    """The model's description, and the equations that it inherits."""
+    own, *bases = getattr(model, "family", type(model)).__mro__[:-3]
+    texts = [inspect.cleandoc(type(model).__doc__ or own.__doc__ or "")]
+    for base in bases:
+        rest = inspect.cleandoc(base.__doc__ or "").partition("\n")[2].strip()
+        texts += [rest] * ("=" in rest and rest not in texts[0] and not _overrides(own, base))
+    return "\n\n".join(filter(None, texts))
+
+
+def _overrides(own: type, base: type) -> bool:
+    """Whether a class may have replaced what a base describes, which kamin's own do not."""
+    changed = any(callable(member) and name in vars(base) for name, member in vars(own).items())
+    return changed and not own.__module__.startswith("kamin.")
+
+
+def fit_methods(fit: Fit, check: Check | None) -> Iterator[str]:
+    settings, data = fit.run["settings"], fit.run["data"]
+    records = {name: settings | record for name, record in settings["models"].items()}
+    counts = f"{counted(data['scored'], 'response')} of {counted(data['subjects'], 'subject')}"
+    opening = [
+        f"We modelled {counts} with kamin {fit.run['kamin_version']}, using "
+        f"{joined(list(records))}."
+    ]
+    if data["missed"]:
+        opening.append(f"{counted(data['missed'], 'missed trial')} neither counted nor taught.")
+    if data["sessions"] > data["subjects"]:
+        how = "carried on across" if settings["reading"].get("carry") else "started afresh in all"
+        opening.append(f"Learning {how} sessions.")
+    yield " ".join(opening)
+    ways: dict[str, list[str]] = {}
+    for name, record in records.items():
+        ways.setdefault(" ".join(_estimation(record)), []).append(name)
+    for text, names in ways.items():
+        yield f"For {joined(names)}: {text}" if len(ways) > 1 else text
+    if len(fit.comparison) > 1:
+        yield " ".join(_comparison(fit))
+    if check:
+        yield check_methods(check, drawn=bool(fit.distributions))
+
+
+def _estimation(record: Mapping[str, Any]) -> Iterator[str]:
+    method, each = record["method"], " and ".join(["subject", *record["by"]])
+    if "group" not in record:
+        where = "within the bounds below" if method == "mle" else "under the priors below"
+        yield (
+            f"Parameters were estimated for each {each} by {METHOD_NAMES[method]} {where}, with "
+            "exact gradients from several starting points. Standard errors come from the Hessian."
+        )
+        return
+    yield (
+        "On the scale of their links, the subjects' parameters were taken to be normally "
+        f"distributed, with a {record['group']['covariance']} covariance."
+    )
+    if has_formula := any("formula" in free for free in record["free"].values()):
+        yield "Their means followed the formulas below."
+    if method == "em":
+        yield (
+            "The group was estimated by expectation-maximisation (Huys et al., 2011), finished by "
+            "importance sampling. A subject's estimate is the posterior mean on the link's scale."
+        )
+        if has_formula:
+            yield "Effects were tested with t statistics, with the subject as the unit."
+    else:
+        run = record["group"]["mcmc"]
+        sampler = (
+            "the No-U-Turn sampler" if method == "nuts" else "Metropolis-within-Gibbs sampling"
+        )
+        yield (
+            f"The posterior was drawn by {sampler} under the priors below, in {run['chains']} "
+            f"chains of {run['sweeps']:,} steps. The group's R-hat was at most {run['r_hat']:.3f}, "
+            f"and its effective sample size at least {run['ess']:,.0f} (Vehtari et al., 2021)."
+        )
+
+
+def _comparison(fit: Fit) -> Iterator[str]:
+    table = fit.comparison
+    score = table["ranked_by"][0]
+    how = {
+        "log_evidence": ", from Laplace's approximation",
+        "bic": "",
+        "ibic": " (Huys et al., 2011)",
+    }
+    yield f"Models were ranked by {CRITERIA[score]}{how.get(score, ', from importance sampling')}."
+    if "cv_subjects" in table:
+        yield (
+            "They were also cross-validated: over subjects, in up to ten folds, and by forecasting "
+            "the last quarter of each subject's trials from the rest."
+        )
+    if "frequency" in table:
+        yield (
+            f"Random-effects selection (Stephan et al., 2009) on the same score, with a "
+            f"prior count of {fit.run['settings'].get('prior_count', 1):g} for each model, gave "
+            "protected exceedance probabilities (Rigoux et al., 2014)."
+        )
+
+
+def check_methods(check: Check, drawn: bool) -> str:
+    settings = check.run["settings"]
+    return (
+        f"As a predictive check (Palminteri et al., 2017), we simulated the sessions of "
+        f"{counted(settings['subjects'], 'subject')} {settings['replicates']:,} times, with "
+        f"{'parameters drawn from their posteriors' if drawn else 'their estimated parameters'}. "
+        f"Each model made its own responses, with {settings['outcomes']}."
+    )
+
+
+def recovery_methods(recovery: Recovery) -> Iterator[str]:
+    settings = recovery.run["settings"]
+    yield (
+        "We assessed recovery (Wilson and Collins, 2019) with kamin "
+        f"{recovery.run['kamin_version']}. "
+        f"{recovery.headline().replace('Simulated', 'We simulated', 1)} The true values came from "
+        "the distributions below, and were never starting points of a fit."
+    )
+    if len(recovery.confusion):
+        yield (
+            "Every model was fitted to every study. Each study, and each subject, selected the "
+            f"model with the best {CRITERIA[settings['ranked_by']]}. Ties shared the count."
+        )
+    if len(recovery.power):
+        yield (
+            "An effect counted as found if its 95% interval excluded 0 and lay on the true side."
+            + " Half of each study's subjects were treated, and the term entered the formula of "
+            "every free parameter." * any(settings["effect"].values())
+        )

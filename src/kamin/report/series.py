@@ -1,0 +1,119 @@
+"""A fit's trials in order of play, with the series that describe a subject."""
+
+import base64
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kamin.catalogue import AnyModel, find_model
+from kamin.core.columns import Choice, Response
+from kamin.data.dataset import Dataset
+from kamin.data.replicas import places_in_session, subject_numbers
+from kamin.data.roles import first_rows
+from kamin.inference.recorded import input_columns, models_of, recorded
+from kamin.inference.result import Fit
+
+MOST_LINES = 6
+MOST_TRIALS, MOST_SUBJECTS, MOST_OF_ONE = 300_000, 3000, 1500  # on the page
+LEVELS = 127  # of a packed number. The next byte up stands for none.
+
+
+@dataclass(frozen=True)
+class Panel:
+    marks: str  # "dots", "lines" or "stems"
+    series: dict[str, np.ndarray]
+    ticks: tuple[str, ...] = ()  # the labels of 0, 1, 2, ...
+
+
+def latents_of(fit: Fit, model: str) -> pd.DataFrame:
+    """A model's own columns of `trials`, with a row for each input row."""
+    new = fit.trials.iloc[:, len(input_columns(fit)) :]
+    own = new[new.iloc[:, 0] == model].iloc[:, 1:].dropna(axis=1, how="all")
+    return own.rename(columns=lambda name: name.replace("_replay", ""))
+
+
+@dataclass(frozen=True)
+class Trials:
+    model: str
+    dataset: Dataset
+    latents: pd.DataFrame  # a row for each trial
+
+    @classmethod
+    def of(cls, fit: Fit, model: AnyModel | None = None) -> "Trials":
+        """Under one of a fit's models, by default the best."""
+        given = models_of(fit, model or fit.comparison["model"][0])
+        one = recorded(fit, find_model(next(iter(given.values()))))
+        return cls(one.name, one.dataset, latents_of(fit, one.name).iloc[one.dataset.rows])
+
+    def panels(self) -> dict[str, Panel]:
+        dataset, latents, panels = self.dataset, self.latents, {}
+        for column in dataset.columns:
+            if isinstance(column.kind, Choice) and "choices" not in panels:
+                panels["choices"] = Panel("dots", self._by_outcome(column.name), column.labels)
+            elif isinstance(column.kind, Response) and not panels:
+                response = np.where(dataset.scored, dataset.values[column.name], np.nan)
+                panels["responses"] = Panel("dots", {column.name: response})
+        labels = [label for column in dataset.columns for label in column.labels]
+        each = [{f"{kind}_{label}" for label in labels} for kind in ("value", "strength")]
+        for names in (*each, {"value_chosen", "value", "prediction"}):
+            if 0 < len(found := [name for name in latents if name in names]) <= MOST_LINES:
+                panels["values"] = Panel("lines", {n: latents[n].to_numpy(float) for n in found})
+                break
+        errors = [n for n in latents if n.startswith("prediction_error") or n == "td_error"][:2]
+        if errors:
+            panels["prediction errors"] = Panel("stems", {n: latents[n].to_numpy() for n in errors})
+        return panels
+
+    def _by_outcome(self, name: str) -> dict[str, np.ndarray]:
+        dataset = self.dataset
+        choice = np.where(dataset.missed, np.nan, dataset.values[name])
+        outcome = dataset.values.get("outcome")
+        if outcome is None or outcome.dtype != float or not dataset.learns.any():
+            return {name: choice}
+        won = dataset.learns & (outcome > outcome[dataset.learns].mean())
+        return {
+            "outcome above the mean": np.where(won, choice, np.nan),
+            "other outcome": np.where(won, np.nan, choice),
+        }
+
+    def packed(self) -> dict[str, Any]:
+        """For the page's script: a byte for each number, on each subject's own scale."""
+        subject = subject_numbers(self.dataset)[self.dataset.cell]
+        first, count = first_rows(subject), min(subject.max() + 1, MOST_SUBJECTS)
+        most = min(MOST_TRIALS // count, MOST_OF_ONE)
+        kept = (subject < count) & (np.arange(len(subject)) - first[subject] < most)
+        subject, panels = subject[kept], []
+        starts, parts = first_rows(subject), [places_in_session(self.dataset)[kept] == 0]
+        for title, panel in self.panels().items():
+            values = np.array([series[kept] for series in panel.series.values()])
+            values[np.isinf(values)] = np.nan
+            low, high = (
+                np.nan_to_num(end.reduceat(end.reduce(values), starts))
+                for end in (np.fmin, np.fmax)
+            )
+            if panel.marks == "stems":
+                high = np.maximum(-low, high)
+                low = -high
+            if panel.ticks:
+                low[:], high[:] = 0, max(len(panel.ticks) - 1, LEVELS - 1)
+            span = np.where(high > low, high - low, 1)
+            codes = np.round((values - low[subject]) / span[subject] * (LEVELS - 1))
+            parts += list(np.nan_to_num(codes, nan=LEVELS))
+            ranges = [[float(f"{end:.4g}") for end in pair] for pair in zip(low, high, strict=True)]
+            described = {"title": title, "marks": panel.marks, "ticks": panel.ticks}
+            panels.append(described | {"names": list(panel.series), "ranges": ranges})
+        return {
+            "subjects": list(self.dataset.cells["subject"].unique()[:count]),
+            "starts": [*starts.tolist(), len(subject)],
+            "most": None
+            if kept[: first[count] if count < len(first) else None].all()
+            else int(most),
+            "levels": LEVELS,
+            "panels": panels,
+            "bytes": base64.b64encode(
+                zlib.compress(np.array(parts, np.uint8).tobytes(), 3)
+            ).decode(),
+        }

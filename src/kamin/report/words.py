@@ -1,0 +1,207 @@
+"""What a report says in plain sentences: the answer, and what needs attention."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kamin.errors import counted, listing
+from kamin.inference.predictive import Check
+from kamin.inference.recorded import effect_rows
+from kamin.inference.recovery.result import Recovery
+from kamin.inference.result import Fit
+from kamin.inference.summary import CRITERIA, HELD_OUT
+
+MOST_EFFECTS = 6  # in the answer
+WEAK = 0.5  # of a reliability or a correlation
+FLAGS = {
+    "at bound": "Trust the likelihood, not the value.",
+    "not identified": "The trials say little about it.",
+    "no better than chance": "They may not have done the task as this model does.",
+    "not converged": "Try more --starts, or fewer free parameters.",
+    "no trials": "They have no estimates.",
+    "constant response": "They have no estimates.",
+}
+
+
+def number(value: Any) -> str:
+    """Three significant digits, but never fewer than one decimal of a score."""
+    if not isinstance(value, float | int | np.number) or isinstance(value, bool):
+        return "" if pd.isna(value) else str(value)
+    size = abs(value := float(value))
+    if math.isnan(size):
+        return ""
+    if size < 1e15 and value == round(value):
+        return f"{round(value):,}"
+    return format(value, ",.1f" if size >= 10 else "#.3g" if size >= 1e-3 else ".1e")
+
+
+def joined(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def fit_answer(fit: Fit, check: Check | None) -> Iterator[str]:
+    best = fit.comparison["model"][0]
+    own, rows = fit.subjects[fit.subjects["model"] == best], fit.group[fit.group["model"] == best]
+    if len(fit.comparison) > 1:
+        yield _winner(fit.comparison)
+    if parameters := _typical(own, rows, list(fit.run["settings"]["models"][best]["free"])):
+        which = "median " * (len(own) > 1)
+        yield f"Under {best}, the {which}{joined(parameters)}."
+    effects = effect_rows(rows)
+    if len(effects):
+        clear = (effects["low"] > 0) | (effects["high"] < 0)
+        for _, row in effects[clear][:MOST_EFFECTS].iterrows():
+            yield f"{row['statement'][:-2]}; {_test(row)})."
+        if len(rest := effects[~clear]):
+            names = (
+                rest["parameter"] + " (" + rest["term"].str.replace("[T.", "[", regex=False) + ")"
+            )
+            yield f"No clear effect on {listing(names, MOST_EFFECTS)}: the interval includes 0."
+    fitted = own.dropna(subset=["log_lik", "log_lik_chance"])
+    if trials := fitted["n_trials"].sum():
+        model, chance = np.exp(fitted[["log_lik", "log_lik_chance"]].sum() / trials)
+        yield (
+            f"{best} gives the recorded choices a typical probability of {model:.2f}, where "
+            f"guessing gives {chance:.2f}."
+        )
+    if check:
+        yield check_answer(check, best)
+
+
+def _winner(table: pd.DataFrame) -> str:
+    best, second = table.iloc[0], table.iloc[1]
+    score = best["ranked_by"]
+    gap, se = abs(second[score] - best[score]), second.get(f"{score}_se", np.nan)
+    how = f"{CRITERIA[score]} is better by {number(gap)}"
+    how += f", with a standard error of {number(se)}" * bool(se >= 0)
+    verdict = "but not clearly better than" if _is_close(table) else "ahead of"
+    first = f"Of {len(table)} models, {best['model']} fits best"
+    return f"{first}, {verdict} {second['model']}: its {how}."
+
+
+def _is_close(table: pd.DataFrame) -> bool:
+    score, second = table["ranked_by"][0], table.iloc[1]
+    least = np.fmax(2 * second.get(f"{score}_se", np.nan), 6 if "bic" in score else 3)
+    return not abs(second[score] - table[score][0]) > least
+
+
+def _typical(own: pd.DataFrame, rows: pd.DataFrame, free: list[str]) -> list[str]:
+    if "low" not in rows or rows["low"].isna().all():
+        return [f"{name} is {own[name].median():.3g}" for name in free]
+    return [
+        f"{row.parameter} is {row.estimate:.3g} "
+        f"({'95% interval ' * (i == 0)}{row.low:.3g} to {row.high:.3g})"
+        for i, row in enumerate(rows[rows["term"] == "median"].itertuples())
+    ]
+
+
+def _test(row: pd.Series) -> str:
+    if pd.isna(row.get("p")):
+        side = row["p_positive"] > 0.5
+        share = row["p_positive"] if side else 1 - row["p_positive"]
+        return f"{share:.1%} of the draws are {'above' if side else 'below'} 0"
+    return "p < 0.001" if row["p"] < 0.001 else f"p = {row['p']:.3f}"
+
+
+def failed_statistics(check: Check, model: str) -> list[str]:
+    """Those with more points outside the simulations' range than chance would put there."""
+    misses = check.misses().query("model == @model")
+    usual = 0.05 * misses["points"]
+    return list(misses["statistic"][misses["outside"] > usual + 2 * np.sqrt(0.95 * usual)])
+
+
+def check_answer(check: Check, model: str) -> str:
+    failed = failed_statistics(check, model)
+    count = check.statistics["statistic"].nunique()
+    if not failed:
+        which = {1: "the one statistic", 2: "both statistics"}.get(count, f"all {count} statistics")
+        return f"Left to make its own responses, {model} matches the data on {which} checked."
+    return (
+        f"Left to make its own responses, {model} departs from the data on {len(failed)} of "
+        f"{counted(count, 'statistic')}: {'; '.join(failed)}."
+    )
+
+
+def fit_attention(fit: Fit, check: Check | None) -> Iterator[str]:
+    settings, data, table = fit.run["settings"], fit.run["data"], fit.comparison
+    best = table["model"][0]
+    if len(table) > 1 and _is_close(table):
+        yield "The best two models are close. See whether the conclusions hold under both."
+    for score, words in HELD_OUT.items():
+        if f"{score}_se" in table:
+            rival = table.loc[table[score].idxmax()]
+            if rival[f"{score}_difference"] > 2 * rival[f"{score}_se"]:
+                yield f"{rival['model']} predicts {words} better than {best} does."
+    if check and (failed := failed_statistics(check, best)):
+        yield f"Simulations of {best} depart from the data: {'; '.join(failed)}."
+    yield from check.run["settings"]["notes"] if check else ()
+    for name in table["model"]:
+        record, own = settings["models"][name], fit.subjects[fit.subjects["model"] == name]
+        which = f"{name}: " * (len(table) > 1)
+        flags = Counter(flag for text in own["flags"].dropna() for flag in text.split("; ") if flag)
+        for flag, count in flags.most_common():
+            advice = next((text for end, text in FLAGS.items() if flag.endswith(end)), "")
+            yield f"{which}{count:,} of {counted(len(own), 'fit')} flagged “{flag}”. {advice}"
+        reliability = record.get("group", {}).get("reliability", {}) if name == best else {}
+        if weak := [f"{n} ({max(r, 0):.2f})" for n, r in reliability.items() if r < WEAK]:
+            yield (
+                f"{which}Reliability is low for {joined(weak)}, so the estimates of single "
+                "subjects are mostly the group's. Test effects with --formula, not on them."
+            )
+        yield from (which + note for note in record["notes"])
+    if settings.get("why_method") and data["subjects"] > 2:
+        yield f"No group was fitted, as {settings['why_method']}."
+    if data["missed"] > 0.1 * data["scored"]:
+        yield f"{counted(data['missed'], 'trial')} have no response. Check that they are misses."
+
+
+def recovery_answer(recovery: Recovery) -> Iterator[str]:
+    yield recovery.headline()
+    table, size = recovery.parameters, max(recovery.run["settings"]["subjects"])
+    for model, own in (
+        table[table["subjects"] == size].groupby("model", sort=False) if len(table) else ()
+    ):
+        each = [f"{row.spearman:.2f} for {row.parameter}" for row in own.itertuples()]
+        yield f"Under {model}, the rank correlation of true and recovered values is {joined(each)}."
+    if len(recovery.confusion):
+        for level, words in (("subject", "single subjects"), ("study", "whole studies")):
+            right = np.diag(recovery.matrix(level=level))
+            ends = dict.fromkeys(f"{share:.0%}" for share in (right.min(), right.max()))
+            yield f"The generating model wins in {' to '.join(ends)} of {words}."
+    power = recovery.power
+    real = (
+        power[power["true"] != 0].groupby(["model", "parameter", "term"], sort=False)
+        if len(power)
+        else ()
+    )
+    for (model, name, term), own in list(real)[:MOST_EFFECTS]:
+        each = [f"{row.power:.0%} of studies of {row.subjects}" for row in own.itertuples()]
+        effect = f"an effect of {own['true'].iloc[0]:.2g} ({term}) on {name}"
+        yield f"Under {model}, {effect} is found in {joined(each)}."
+
+
+def recovery_attention(recovery: Recovery) -> Iterator[str]:
+    settings = recovery.run["settings"]
+    yield from settings["notes"]
+    for row in recovery.parameters.itertuples():
+        if row.subjects == max(settings["subjects"]):
+            if not row.spearman >= WEAK:
+                yield f"{row.model}: {row.parameter} is recovered poorly ({row.spearman:.2f})."
+            if row.failed:
+                yield f"{row.model}: {row.failed:,} of {row.n:,} fits failed or did not converge."
+    for row in recovery.correlations.itertuples():
+        traded = abs(row.recovered_recovered - row.true_true) > 0.4
+        if traded and row.parameter < row.other and row.subjects == max(settings["subjects"]):
+            yield (
+                f"{row.model}: {row.parameter} and {row.other} trade off. Their estimates "
+                f"correlate at {row.recovered_recovered:.2f}, and the truth at {row.true_true:.2f}."
+            )
+    for model, shares in recovery.matrix().iterrows() if len(recovery.confusion) else ():
+        if shares.notna().any() and shares.idxmax() != model:
+            yield f"Single subjects of {model} are more often taken for {shares.idxmax()}."
+    if len(recovery.power) and settings["studies"] < 50:
+        yield f"Power from {settings['studies']} studies is rough. Raise --studies to 100 or more."
