@@ -72,16 +72,42 @@ def solve(
     random: Annotated[bool, Option("--random", help="Evaluate the random policy instead.")] = False,
     phase: Annotated[int, Option(help="Which rules hold, if they change.")] = 1,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the table.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw a grid's map.")] = None,
 ) -> None:
     """Print a maze's exact values, best actions and average reward."""
+    from kamin.data.output import save_file
+    from kamin.report.saving import PICTURE_ENDINGS
+
     values = kamin.evaluate_policy if random else kamin.policy_iteration
     average = kamin.average_reward if random else kamin.best_average_reward
     table = values(task, gamma=gamma, phase=phase).reset_index()
     print(f"With gamma = {gamma:g}\n{table.round(6).to_string(index=False, max_rows=50)}\n")
     print(f"Average reward for each step: {round(average(task, phase=phase), 9) + 0.0:.6g}")
+    if plot:
+        figure = kamin.plot_grid(task, table.set_index("state"), phase=phase).figure
+        save_file(plot, figure.savefig, endings=PICTURE_ENDINGS)
     if out:
         kamin.save(table, out)
-        print(f"Wrote {out}")
+    if out or plot:
+        print(f"Wrote {listed(out, plot)}")
+
+
+@app.command()
+def textbook(
+    out: opt.OutFolder,
+    figures: Annotated[
+        opt.Several, Argument(help="Names, or the book's numbers such as 9.2. By default all.")
+    ] = None,
+    set: Annotated[
+        opt.Several, Option(metavar="NAME=VALUE", help="Ask what if. FIGURE:NAME changes only one.")
+    ] = None,
+    seed: Annotated[int, Option(help="Decides the random draws.")] = 0,
+) -> None:
+    """Compute the figures of Dayan and Abbott's chapter 9, and check their numbers."""
+    from kamin.studies.textbook.making import PAGE, summary
+
+    numbers = kamin.textbook(figures, out, set=opt.pairs("--set", set), seed=seed)
+    print(f"{summary(numbers)}\n\nWrote {out}. Open {out / PAGE}")
 
 
 @app.command()

@@ -4,6 +4,7 @@ from kamin.core.model import Model
 from kamin.models import choice, sequential, swimmers
 from kamin.models.actors import Delta, DirectActor
 from kamin.models.attention import Hybrid, LePelley, Mackintosh, PearceHall
+from kamin.models.bee import Bee
 from kamin.models.conditioning import Conditioning
 from kamin.models.configural import LatentCause, LatentCauseRW, PearceConfigural
 from kamin.models.elemental import (
@@ -14,19 +15,24 @@ from kamin.models.elemental import (
     VanHammeWasserman,
 )
 from kamin.models.real_time import TD, BeliefTD, KalmanTD, RealTime
+from kamin.models.choice import *  # noqa: F403
+from kamin.models.swimmers import *  # noqa: F403
 from kamin.models.sequential import *  # noqa: F403
 
 __all__ = [
-    "BUILT_IN", "TD", "BeliefTD", "Conditioning", "Delta", "DirectActor", "DistributionalTD",
+    "BUILT_IN", "TD", "Bee", "BeliefTD", "Conditioning", "Delta", "DirectActor", "DistributionalTD",
     "Elemental", "Hybrid", "Kalman", "KalmanTD", "LatentCause", "LatentCauseRW", "LePelley",
     "Mackintosh", "PearceConfigural", "PearceHall", "RealTime", "RescorlaWagner",
     "VanHammeWasserman",
 ]  # fmt: skip
 __all__ += sequential.__all__
+__all__ += choice.__all__
+__all__ += swimmers.__all__
 
 BUILT_IN: dict[str, type[Model]] = {
     "delta": Delta,
     "direct_actor": DirectActor,
+    "bee": Bee,
     "rescorla_wagner": RescorlaWagner,
     "van_hamme_wasserman": VanHammeWasserman,
     "mackintosh": Mackintosh,

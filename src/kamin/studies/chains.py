@@ -64,16 +64,21 @@ def _solver(chain: Any) -> Callable[[Floats], Floats]:
     """
     matrix = sparse.csr_array(sparse.eye_array(chain.shape[0]) - chain)
 
+    guess = np.random.default_rng(0).random(chain.shape[0])  # from 0, sparse rewards break it down
+
     @cache
     def factors() -> Any:
         return linalg.splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
 
     def solve(rewards: Floats) -> Floats:
         values, left = np.zeros(len(rewards)), rewards
+        if not rewards.any():
+            return values
         while len(rewards) > 2000 and not factors.cache_info().currsize:
             with np.errstate(all="ignore"):
-                size = np.abs(left).max() or 1
-                values += size * linalg.bicgstab(matrix, left / size, rtol=1e-9, maxiter=100)[0]
+                size = np.abs(left).max()
+                step, _ = linalg.bicgstab(matrix, left / size, guess, rtol=1e-9, maxiter=100)
+                values += size * step
                 left = rewards - matrix @ values
             if np.abs(left).max() <= 1e-14 * np.abs(values).max() < np.inf:
                 return values

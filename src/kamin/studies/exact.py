@@ -173,7 +173,7 @@ class Process:
         table = pd.DataFrame(q.T, self.states, self.actions).add_prefix("q_")
         table.insert(0, "value", values)
         if iterations is not None:
-            is_best = q >= q.max(axis=0) - 1e3 * _rounding(values)
+            is_best = q >= q.max(axis=0) - 100 * _rounding(values)
             sets, codes = np.unique(is_best, axis=1, return_inverse=True)
             names = np.array(["|".join(self.actions[best]) for best in sets.T])
             table.insert(1, "best", names[codes.ravel()])
@@ -182,7 +182,7 @@ class Process:
 
 
 def _rounding(values: Floats) -> float:
-    return 1e-13 * float(np.abs(values).max())
+    return 1e-11 * float(np.abs(values).max())
 
 
 def _position(what: str, label: object, labels: pd.Index) -> int:

@@ -23,6 +23,8 @@ class Linear(Model):
         "truncated": Number(default=0.0),
     }
 
+    task = "maze"
+
     alpha: float = unit(0.5, doc="learning rate of the values")
     gamma: float = unit(0.95, free=False, doc="discount at each step")
     trace_decay: float = unit(0.0, free=False, doc="lambda, the decay of eligibility")

@@ -71,6 +71,9 @@ class PlaceActorCritic(PlaceCells, ActorCritic):
     w <- w + alpha * error * f;   z_b <- z_b + actor_rate * error * ([b = chosen] - P(b)) * f
     """
 
+    task = "water_maze(trials=12)"
+    citation = "Foster, Morris and Dayan (2000), Hippocampus 10, 1-16"
+
     # The squares of the fields sum to about 13, so the critic diverges beyond a rate of 2 / 13.
     alpha: float = unit(0.015, prior="link_normal(-4, 1)", bounds=(0, 0.15), doc="critic's rate")
     gamma: float = unit(
@@ -78,6 +81,17 @@ class PlaceActorCritic(PlaceCells, ActorCritic):
     )
     actor_rate: float = positive(0.15, units=-1, doc="actor's rate")
     beta: float = positive(2.0, free=False, units=0, doc="inverse temperature")
+
+    def value_at(self, state: Any, x: Any, y: Any, radius: float = 1.0) -> Array:
+        """The critic's value at points of any shape, as for a map."""
+        return self._at(x, y, radius) @ jnp.asarray(state.critic.w)
+
+    def action_at(self, state: Any, x: Any, y: Any, radius: float = 1.0) -> Array:
+        """The number of the most probable direction, anticlockwise from east."""
+        return jnp.argmax(self._at(x, y, radius) @ state.actor.w.T, axis=-1)
+
+    def _at(self, x: Any, y: Any, radius: float) -> Array:
+        return self.activity(jnp.expand_dims(x, -1), jnp.expand_dims(y, -1), radius)
 
 
 @dataclass(frozen=True)
