@@ -9,8 +9,30 @@ from kamin.version import __version__
 if TYPE_CHECKING:
     from kamin import models, tasks
     from kamin.core import features, rules
-    from kamin.core.columns import Choice, Cues, Label, Number, Numbers, Offered, Response, Trial
-    from kamin.core.distributions import Beta, Categorical, Distribution, Normal, Poisson, Softmax
+    from kamin.core.codings import Coding
+    from kamin.core.columns import (
+        Block,
+        Choice,
+        Cues,
+        Label,
+        Number,
+        Numbers,
+        Occasional,
+        Offered,
+        Response,
+        Trial,
+    )
+    from kamin.core.diffusion import Diffusion
+    from kamin.core.distributions import (
+        Beta,
+        Categorical,
+        Distribution,
+        Greedy,
+        Normal,
+        Poisson,
+        Probit,
+        Softmax,
+    )
     from kamin.core.model import Model
     from kamin.core.numerics import is_zero
     from kamin.core.parameters import between, positive, real, unit
@@ -25,6 +47,7 @@ if TYPE_CHECKING:
     from kamin.inference.result import Fit, load
     from kamin.report.catalogue import describe
     from kamin.report.events import events, save_events
+    from kamin.report.mazes import plot_grid
     from kamin.report.saving import save
     from kamin.report.simulations import plot_simulation
     from kamin.report.swims import plot_learning, plot_occupancy, plot_path, plot_strategies
@@ -40,6 +63,7 @@ if TYPE_CHECKING:
         value_iteration,
     )
     from kamin.studies.scorecard import phenomena
+    from kamin.studies.textbook.making import textbook
     from kamin.tracks.arena import Arena
     from kamin.tracks.camera import film
     from kamin.tracks.measures import measure_tracks
@@ -51,8 +75,14 @@ if TYPE_CHECKING:
 _HOMES = {
     "kamin": "models tasks",
     "kamin.core": "features rules",
-    "kamin.core.columns": "Choice Cues Label Number Numbers Offered Response Trial",
-    "kamin.core.distributions": "Beta Categorical Distribution Normal Poisson Softmax",
+    "kamin.core.codings": "Coding",
+    "kamin.core.columns": (
+        "Block Choice Cues Label Number Numbers Occasional Offered Response Trial"
+    ),
+    "kamin.core.diffusion": "Diffusion",
+    "kamin.core.distributions": (
+        "Beta Categorical Distribution Greedy Normal Poisson Probit Softmax"
+    ),
     "kamin.core.model": "Model",
     "kamin.core.numerics": "is_zero",
     "kamin.core.parameters": "between positive real unit",
@@ -67,6 +97,7 @@ _HOMES = {
     "kamin.inference.result": "Fit load",
     "kamin.report.catalogue": "describe",
     "kamin.report.events": "events save_events",
+    "kamin.report.mazes": "plot_grid",
     "kamin.report.saving": "save",
     "kamin.report.simulations": "plot_simulation",
     "kamin.report.swims": "plot_learning plot_occupancy plot_path plot_strategies",
@@ -78,6 +109,7 @@ _HOMES = {
         "average_reward best_average_reward evaluate_policy policy_iteration value_iteration"
     ),
     "kamin.studies.scorecard": "phenomena",
+    "kamin.studies.textbook.making": "textbook",
     "kamin.tracks.arena": "Arena",
     "kamin.tracks.camera": "film",
     "kamin.tracks.measures": "measure_tracks",
@@ -88,15 +120,16 @@ _HOMES = {
 _HOME = {name: home for home, names in _HOMES.items() for name in names.split()}
 
 __all__ = [
-    "Arena", "Beta", "Categorical", "Check", "Choice", "Cues", "Design", "Distribution", "Fit",
-    "InputError", "Label", "Model", "ModelError", "Normal", "Number", "Numbers", "Offered",
-    "Poisson", "Response", "Sequential", "Softmax", "Task", "Track", "Tracks", "Trial",
-    "__version__", "average_reward", "best_average_reward", "between", "check", "compare", "demo",
-    "describe", "equilibrium", "evaluate_policy", "events", "features", "film", "fit", "is_zero",
-    "load", "measure_tracks", "models", "phenomena", "plot_learning", "plot_occupancy", "plot_path",
+    "Arena", "Beta", "Block", "Categorical", "Check", "Choice", "Coding", "Cues", "Design",
+    "Diffusion", "Distribution", "Fit", "Greedy", "InputError", "Label", "Model", "ModelError",
+    "Normal", "Number", "Numbers", "Occasional", "Offered", "Poisson", "Probit", "Response",
+    "Sequential", "Softmax", "Task", "Track", "Tracks", "Trial", "__version__", "average_reward",
+    "best_average_reward", "between", "check", "compare", "demo", "describe", "equilibrium",
+    "evaluate_policy", "events", "features", "film", "fit", "is_zero", "load", "measure_tracks",
+    "models", "phenomena", "plot_grid", "plot_learning", "plot_occupancy", "plot_path",
     "plot_simulation", "plot_strategies", "policy_iteration", "positive", "read_design",
     "read_tracks", "real", "replay", "rules", "save", "save_events", "save_tracks", "simulate",
-    "step_through", "tasks", "time_course", "to_gymnasium", "track_steps", "unit",
+    "step_through", "tasks", "textbook", "time_course", "to_gymnasium", "track_steps", "unit",
     "value_iteration", "watch",
 ]  # fmt: skip
 

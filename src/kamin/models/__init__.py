@@ -5,6 +5,7 @@ from kamin.models import choice, sequential, swimmers
 from kamin.models.actors import Delta, DirectActor
 from kamin.models.attention import Hybrid, LePelley, Mackintosh, PearceHall
 from kamin.models.bee import Bee
+from kamin.models.choice import *  # noqa: F403
 from kamin.models.conditioning import Conditioning
 from kamin.models.configural import LatentCause, LatentCauseRW, PearceConfigural
 from kamin.models.elemental import (
@@ -15,9 +16,8 @@ from kamin.models.elemental import (
     VanHammeWasserman,
 )
 from kamin.models.real_time import TD, BeliefTD, KalmanTD, RealTime
-from kamin.models.choice import *  # noqa: F403
-from kamin.models.swimmers import *  # noqa: F403
 from kamin.models.sequential import *  # noqa: F403
+from kamin.models.swimmers import *  # noqa: F403
 
 __all__ = [
     "BUILT_IN", "TD", "Bee", "BeliefTD", "Conditioning", "Delta", "DirectActor", "DistributionalTD",

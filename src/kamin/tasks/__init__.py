@@ -3,8 +3,8 @@
 from kamin.core.task import Task
 from kamin.tasks import choice, sequential
 from kamin.tasks.bandits import Bandit, Drifting, Reversal
-from kamin.tasks.flowers import Flowers, RiskyFlowers
 from kamin.tasks.choice import *  # noqa: F403
+from kamin.tasks.flowers import Flowers, RiskyFlowers
 from kamin.tasks.sequential import *  # noqa: F403
 
 __all__ = ["BUILT_IN", "Bandit", "Drifting", "Flowers", "Reversal", "RiskyFlowers"]

@@ -33,7 +33,8 @@ class Flowers(Task):
     def step(self, visits: Array, trial: Trial, key: Array) -> tuple[Array, dict[str, Any]]:
         swapped = visits // self.every % 2
         yellow = trial.choice[1] if trial.choice.ndim else trial.choice
-        nectar, filled = (jnp.where(yellow != swapped, *x[::-1]) for x in (self.nectar, self.filled))
+        role = (yellow != swapped).astype(int)
+        nectar, filled = jnp.asarray(self.nectar)[role], jnp.asarray(self.filled)[role]
         outcome = jnp.where(jax.random.uniform(key) < filled, nectar / filled, 0)
         return visits + 1, {"outcome": outcome, "swapped": swapped > 0}
 
@@ -48,7 +49,7 @@ class Flowers(Task):
 
 
 class RiskyFlowers(Flowers):
-    """Real's (1991) choice of 2 microlitres for sure, or 6 in one flower of three: 30 x 40 visits."""
+    """Bumblebees' choice of 2 microlitres for sure, or 6 in one flower of three."""
 
     trials: int = 1200
     every: int = 600

@@ -34,7 +34,9 @@ def _forced(model: km.Model) -> Any:
     return last[["value_blue", "value_yellow", "p_chosen"]]
 
 
-def bees(axes: Any, seed: int, alpha: float = 0.1, beta: float = 1, high_beta: float = 50) -> Numbers:
+def bees(
+    axes: Any, seed: int, alpha: float = 0.1, beta: float = 1, high_beta: float = 50
+) -> Numbers:
     sampling = km.models.Delta(alpha=alpha, beta=beta)
     exploiting = km.models.Delta(alpha=alpha, beta=high_beta, initial=1.5)
     return {
@@ -79,7 +81,9 @@ def risk(
     axes[1].hlines([0.85, 0.23], [1, 16], [15, 30], GREY, "dashed", label="bumblebees, roughly")
     axes[1].set(xlabel="trip", ylabel="share of visits to blue", ylim=(0, 1))
     return {
-        "{} utility: share of blue on trips {}": [[s[:15].mean(), s[15:].mean()] for s in shares.values()],
+        "{} utility: share of blue on trips {}": [
+            [s[:15].mean(), s[15:].mean()] for s in shares.values()
+        ],
         "share of blue on trip {}": shares["concave"],
         "mean utility of the {} flower": [utility[20], utility[60] / 3],
     }

@@ -35,7 +35,9 @@ def crawler(
     initial: float = 15,
 ) -> Numbers:
     optimum = km.best_average_reward(ROBOT)
-    q = km.models.QLearning(alpha=alpha, gamma=gamma, policy="greedy", epsilon=epsilon, initial=initial)
+    q = km.models.QLearning(
+        alpha=alpha, gamma=gamma, policy="greedy", epsilon=epsilon, initial=initial
+    )
     actor = km.models.ActorCritic(alpha=0.1, actor_rate=0.1, gamma=gamma, initial=initial)
     learners = {
         "Q-learning": (q, 10_000),
@@ -51,7 +53,9 @@ def crawler(
         axes[0].plot(1000 * np.arange(len(so_far)), so_far, label=name, **line_style(i))
         scores[name] = distances[:, -1].mean() / 1000 / optimum, np.isclose(speeds, optimum).sum()
     axes[0].plot([0, 20_000], [0, 200 * optimum], "--", color=GREY, label="best gait")
-    axes[0].set(xlabel="steps", ylabel="distance (m), mean of 100 robots", xticks=[0, 10_000, 20_000])
+    axes[0].set(
+        xlabel="steps", ylabel="distance (m), mean of 100 robots", xticks=[0, 10_000, 20_000]
+    )
     draw_gait(axes[1])
     online, greedy = pd.DataFrame(scores).T.to_numpy().T
     return {
@@ -81,8 +85,16 @@ def draw_gait(ax: Any) -> None:
     for marked, colour, label in ((grips, ORANGE, "tip grips"), (~grips, GREY, "tip in the air")):
         ax.plot(*np.array(POSTURES)[marked].T[::-1], "o", color=colour, label=label)
     i, j = np.transpose(gait(_best(0.95)[0]))
-    ax.quiver(j[:-1], i[:-1], np.diff(j), np.diff(i), color=BLUE, angles="xy", scale_units="xy", scale=1.1)
-    ax.set(xlabel="elbow j", ylabel="upper arm i", title="the best gait", ylim=(-0.4, 5.2), yticks=range(5))
+    ax.quiver(
+        j[:-1], i[:-1], np.diff(j), np.diff(i), color=BLUE, angles="xy", scale_units="xy", scale=1.1
+    )
+    ax.set(
+        xlabel="elbow j",
+        ylabel="upper arm i",
+        title="the best gait",
+        ylim=(-0.4, 5.2),
+        yticks=range(5),
+    )
     ax.legend(frameon=False, fontsize="small", ncols=2, loc="upper center")
 
 
@@ -109,10 +121,15 @@ def crawler_moving(axes: Any, seed: int, alpha: float = 0.1, gamma: float = 0.95
         ax.set(xlim=(-14, 46), ylim=(-1, 14), aspect=1, xlabel="cm", ylabel="cm", title=title)
     for now in range(60):
         for arm, body, part in zip(arms, bodies, parts.values(), strict=True):
-            shift, posture = part["outcome"][:now].sum(), POSTURES[part["stimulus"].cat.codes.iloc[now]]
+            shift, posture = (
+                part["outcome"][:now].sum(),
+                POSTURES[part["stimulus"].cat.codes.iloc[now]],
+            )
             x, y = np.transpose(ROBOT.arm(*posture))
             arm.set_data(x + shift, y.clip(0))
-            body.set_data(shift + np.array([0, 0, -7, -7, 0]), ROBOT.height * np.array([1, 0, 0, 1, 1]))
+            body.set_data(
+                shift + np.array([0, 0, -7, -7, 0]), ROBOT.height * np.array([1, 0, 0, 1, 1])
+            )
         yield
 
 

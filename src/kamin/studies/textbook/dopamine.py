@@ -71,7 +71,10 @@ def probability(axes: Any, seed: int, alpha: float = 0.1, dip_scale: float = 1 /
         axes[0].plot(responses[event], marker=marker, color=GREY, label=event)
     axes[0].set(xlabel="probability of reward p", ylabel="mean error δ", xticks=list(means))
     axes[1].set(xlabel="time", ylabel="mean δ, with dips scaled down")
-    return {"p = {}: mean error at the {}": responses, "p = {}: scaled mean at time {}": pd.DataFrame(ramps).T}
+    return {
+        "p = {}: mean error at the {}": responses,
+        "p = {}: scaled mean at time {}": pd.DataFrame(ramps).T,
+    }
 
 
 def distributional(ax: Any, seed: int, alpha: float = 0.02) -> Numbers:
@@ -127,7 +130,7 @@ _CHANCES = pd.Series(stats.norm.pdf(_DELAYS, 2, 0.5), _DELAYS).pipe(lambda p: p 
 def _surprise(q: float, gamma: float) -> pd.Series:
     """1 - V at each delay, where V is the exact value of having waited that long."""
     hazards = (q * _CHANCES / (1 - q * (_CHANCES.cumsum() - _CHANCES))).clip(upper=1)
-    rows = [(k, "wait", "paid", 1, hazard) for k, hazard in enumerate(hazards)]
+    rows: list[Any] = [(k, "wait", "paid", 1, hazard) for k, hazard in enumerate(hazards)]
     rows += [(k, "wait", k + 1, 0, 1 - hazard) for k, hazard in enumerate(hazards)]
     values = km.evaluate_policy(km.tasks.Tabular(transitions=rows), gamma=gamma)["value"]
     return 1 - values[: len(hazards)].set_axis(_DELAYS)

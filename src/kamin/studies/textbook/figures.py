@@ -25,7 +25,7 @@ _MODULES = conditioning, timing, dopamine, bees, maze, water_maze, crawler
 
 @dataclass(frozen=True)
 class Entry:
-    """One figure. A function `NAME_numbers` beside its code finds what the picture does not show."""
+    """One figure. A function `NAME_numbers` beside its code finds what is not drawn."""
 
     name: str
     section: str

@@ -66,7 +66,9 @@ def textbook(
         table["tolerance"] = np.nan
     if folder:
         pictures[PAGE] = _page(chosen, values, table, seed).encode()
-        files: dict[str, Writer] = {n: partial(Path.write_bytes, data=p) for n, p in pictures.items()}
+        files: dict[str, Writer] = {
+            n: partial(Path.write_bytes, data=p) for n, p in pictures.items()
+        }
         record = {"kamin_version": __version__, "seed": seed}
         record["figures"] = {entry.name: own for entry, own in zip(chosen, values, strict=True)}
         save_folder(folder, files | {NUMBERS: partial(write_table, table)}, record)
@@ -105,7 +107,9 @@ def _drawn(
 ) -> tuple[bytes, dict[str, Any]]:
     """A picture's file, and the figure's quantities."""
     (down, across), (width, height) = entry.panels, entry.size
-    figure = Figure((across * width, down * height + 0.3), 90 if entry.moves else 130, layout="constrained")
+    figure = Figure(
+        (across * width, down * height + 0.3), 90 if entry.moves else 130, layout="constrained"
+    )
     axes = figure.subplots(down, across)
     for ax in figure.axes:
         ax.spines[["top", "right"]].set_visible(False)
@@ -162,11 +166,13 @@ def _page(
 
 def summary(table: pd.DataFrame) -> str:
     if table["holds"].isna().all():
-        changed = " Parameters were changed, so none is compared with the book's." * bool(len(table))
+        changed = " Parameters were changed, so none is compared with the book's." * bool(
+            len(table)
+        )
         return f"{len(table):,} numbers were computed.{changed}"
     lines = [f"{table['holds'].sum():,} of {len(table):,} numbers hold."]
     lines += [
-        f"{row.figure}: {row.quantity} is {row.value:.6g}, not {row.expected:g} ± {row.tolerance:g}."
-        for row in table[~table["holds"]].itertuples()
+        f"{r.figure}: {r.quantity} is {r.value:.6g}, not {r.expected:g} ± {r.tolerance:g}."
+        for r in table[~table["holds"]].itertuples()
     ]
     return "\n".join(lines)

@@ -50,7 +50,9 @@ def draw_maze(ax: Any, title: str, values: pd.DataFrame) -> None:
 
 def maze_critic(axes: Any, seed: int, alpha: float = 0.5, gamma: float = 1) -> Numbers:
     critic = km.models.Critic(alpha=alpha, gamma=gamma)
-    values = km.watch(critic, "maze", lambda _, state: {"v": state.w}, subjects=10_000, seed=seed)["v"]
+    values = km.watch(critic, "maze", lambda _, state: {"v": state.w}, subjects=10_000, seed=seed)[
+        "v"
+    ]
     exact, trials = km.evaluate_policy("maze", gamma=gamma)["value"], np.arange(1, 31)
     for i, (ax, state) in enumerate(zip(axes, PLACES, strict=True)):
         ax.axhline(exact[state], color=GREY, linestyle="--", label="true value")
@@ -92,9 +94,14 @@ def _after_forced(model: km.Model, turns: list[str]) -> list[Any]:
     """The model's state after each trial of these turns."""
     rewards, rows = np.reshape(km.tasks.Maze().rewards, (2, 2)), []
     for first, second in map(str.split, turns):
-        state, reward = "BC"[first == "right"], rewards[int(first == "right"), int(second == "right")]
+        state, reward = (
+            "BC"[first == "right"],
+            rewards[int(first == "right"), int(second == "right")],
+        )
         rows += [("A", first, 0, state, 0), (state, second, reward, "end", 1)]
-    table = pd.DataFrame(rows, columns=["stimulus", "choice", "outcome", "next_stimulus", "terminal"])
+    table = pd.DataFrame(
+        rows, columns=["stimulus", "choice", "outcome", "next_stimulus", "terminal"]
+    )
     table["stimulus_labels"] = "A|B|C|end"
     return [step.next_state for step in km.step_through(model, table)][1::2]
 
@@ -125,5 +132,7 @@ def maze_q_learning(ax: Any, seed: int, alpha: float = 0.5, beta: float = 1) -> 
     ax.hlines(limits, 1, 100, GREY, "dotted", label="limits")
     return learn_maze(ax, model, lambda state: state.w, seed) | {
         "limit of P(left) at {}": limits,
-        "forced trial {}: Q at {} for {}": [state.w.T[:3] for state in _after_forced(model, FORCED)],
+        "forced trial {}: Q at {} for {}": [
+            state.w.T[:3] for state in _after_forced(model, FORCED)
+        ],
     }

@@ -43,7 +43,7 @@ def delayed_reward(
     image = axes[0, 0].pcolormesh(TIMES, range(1, 101), errors[:100], cmap="Blues", vmax=1)
     axes[0, 0].figure.colorbar(image, ax=axes[0, 0], label="error δ", extend="max")
     axes[0, 0].set(xlabel="time", ylabel="trial")
-    traces = {
+    traces: dict[str, Any] = {
         "cue u": lambda trial: TIMES == 100,
         "reward r": lambda trial: 2 * (TIMES == 200),
         "value v": lambda trial: values.loc[trial],
@@ -64,7 +64,7 @@ def delayed_reward(
 
 
 def delayed_reward_numbers(alpha: float, gamma: float, trace_decay: float) -> Numbers:
-    values = {"alpha": alpha, "gamma": gamma, "trace_decay": trace_decay}
+    values: dict[str, Any] = {"alpha": alpha, "gamma": gamma, "trace_decay": trace_decay}
     designs = [f"100{A}+2{at(200)} {{steps=51, spread={bins}}}" for bins in (2, 1)]
     spikes = [course(delay_line(design, **values))[95] for design in designs]
     return {

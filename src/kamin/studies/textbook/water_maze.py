@@ -54,7 +54,9 @@ def water_maze_numbers(seed: int) -> Numbers:
     rat, pool = km.models.PlaceActorCritic(), km.tasks.WaterMaze()
     with jax.enable_x64(True):
         at_centre, at_wall = np.array(rat.activity(0, 0)), np.array(rat.activity(0.95, 0))
-        bounces = [np.ravel(pool.swim(np.array([0.99, 0]), h)) for h in np.array([[1, 0], [0.6, 0.8]])]
+        bounces = [
+            np.ravel(pool.swim(np.array([0.99, 0]), h)) for h in np.array([[1, 0], [0.6, 0.8]])
+        ]
     empty = pool.replace(starts=[(0.95, 0)], probes=1)
     path = km.simulate(_Northward, empty, trials=1, rows="steps").set_index("step")
 
@@ -97,10 +99,14 @@ def swim_paths(
     for (top, middle, bottom), trial in zip(axes.T, [2, 7, 22], strict=True):
         image = top.imshow(seen["value"][0, trial - 1], origin="lower", extent=(-1, 1, -1, 1))
         image.set_clim(0, 1)
-        middle.quiver(*coarse, *DIRECTIONS[seen["action"][0, trial - 1]].transpose(2, 0, 1), pivot="mid")
+        middle.quiver(
+            *coarse, *DIRECTIONS[seen["action"][0, trial - 1]].transpose(2, 0, 1), pivot="mid"
+        )
         path = steps[(steps["trial"] == trial) & ~steps["forced"]]
         bottom.plot(path["x"], path["y"], color=BLUE, linewidth=1, marker="o", markevery=[0])
-        for ax, title in zip([top, middle, bottom], ["value after", "policy after", "path on"], strict=True):
+        for ax, title in zip(
+            [top, middle, bottom], ["value after", "policy after", "path on"], strict=True
+        ):
             draw_pool(ax, PLATFORM)
             ax.set_title(f"{title} trial {trial}")
     top.figure.colorbar(image, ax=axes[0], label="value v", shrink=0.8)
@@ -122,9 +128,15 @@ def probe_trial(axes: Any, seed: int, alpha: float = 0.015, actor_rate: float = 
 
 
 def matching_to_place(
-    ax: Any, seed: int, coordinate_rate: float = 0.01, coordinate_decay: float = 0.9, near: float = 0.02
+    ax: Any,
+    seed: int,
+    coordinate_rate: float = 0.01,
+    coordinate_decay: float = 0.9,
+    near: float = 0.02,
 ) -> Numbers:
-    rat = km.models.Navigator(coordinate_rate=coordinate_rate, coordinate_decay=coordinate_decay, near=near)
+    rat = km.models.Navigator(
+        coordinate_rate=coordinate_rate, coordinate_decay=coordinate_decay, near=near
+    )
     runs = {
         "with coordinates": km.watch(rat, "matching_to_place", _map_error, subjects=200, seed=seed),
         "without": km.watch("place_actor_critic", "matching_to_place", subjects=200, seed=seed),
@@ -133,9 +145,13 @@ def matching_to_place(
     trials = np.arange(1, 10)[:, None] + np.linspace(-0.3, 0.3, 4)
     for name, latency, colour in zip(runs, latencies, [BLUE, ORANGE], strict=True):
         ax.plot(trials.T, latency.T, "o-", markersize=3, color=colour)[0].set_label(name)
-    ax.set(xlabel="day, with its four trials", ylabel="latency (s)", ylim=(0, 120), xticks=range(1, 10))
+    ax.set(
+        xlabel="day, with its four trials", ylabel="latency (s)", ylim=(0, 120), xticks=range(1, 10)
+    )
     return {
-        "days 6 to 9, {}: latency on trial {}": [latency[5:, :2].mean(axis=0) for latency in latencies],
+        "days 6 to 9, {}: latency on trial {}": [
+            latency[5:, :2].mean(axis=0) for latency in latencies
+        ],
         "coordinate error on day 9 (cm)": 100 * runs["with coordinates"]["error"][:, -1].mean(),
     }
 
@@ -147,7 +163,9 @@ def _map_error(rat: Any, state: Any) -> Numbers:
     return {"error": misses.var(axis=0).sum() ** 0.5}
 
 
-def rat_swimming(axes: Any, seed: int, alpha: float = 0.015, actor_rate: float = 0.15) -> Iterator[None]:
+def rat_swimming(
+    axes: Any, seed: int, alpha: float = 0.015, actor_rate: float = 0.15
+) -> Iterator[None]:
     rat = km.models.PlaceActorCritic(alpha=alpha, actor_rate=actor_rate)
     steps = km.simulate(rat, "water_maze", trials=28, rows="steps", seed=seed)
     paths = [steps[(steps["trial"] == trial) & ~steps["forced"]] for trial in (1, 28)]

@@ -136,7 +136,7 @@ class WaterMaze(Sequential):
         after = {"outcome": 1.0 * arrived, "next_x": position[0], "next_y": position[1]}
         return state, after | {"terminal": arrived, "truncated": gives_up}
 
-    def swim(self, position: Array, heading: Array) -> tuple[Array, Array]:
+    def swim(self, position: Any, heading: Any) -> tuple[Array, Array]:
         """One step ahead, with a bounce off the wall."""
         moved = position + self.speed * self.time_step * heading
         outward, bounces = _unit(moved), _length(moved) > self.radius
@@ -150,7 +150,7 @@ class WaterMaze(Sequential):
             "day": state.day,
             "platform_x": state.platform[0],
             "platform_y": state.platform[1],
-            "latency": jnp.round(state.swum * self.time_step, 9),
+            "latency": state.swum * self.time_step,
             "proximity": state.distance / state.swum,
             "quadrant_share": state.in_quadrant / state.swum,
         }
