@@ -184,7 +184,8 @@ class _Study:
         if (chances[0] != chances[1]).any():
             return schedule
         paid = wins_and_losses(dataset, choice, chances[0])
-        if not paid and len(np.unique(dataset.values["outcome"][dataset.learns])) == 2:
+        own = with_values(dataset, {name: run[0] for name, run in runs.items()})
+        if not paid and wins_and_losses(own, choice, chances[0]):  # a baited task does not either
             self.notes.append(
                 "The recorded outcomes do not follow this task's probabilities, option for option "
                 "and trial for trial. Check its settings, and the order of --options."
