@@ -148,7 +148,7 @@ def test_undefined_measures_are_missing():
     assert np.isnan(table["search_entropy"][0]) and table["hull_coverage"][0] == 0
     assert table.loc[1, ["latency", "goal_share", "target_quadrant_share", "strategy"]].isna().all()
     assert table["old_latency"][1] == pytest.approx(5.9) and np.isnan(table["old_latency"][0])
-    assert table.loc[2, ["lost", "problem"]].tolist() == [1, "fewer than 4 samples"]
+    assert table.loc[2, ["lost", "problem"]].tolist() == [1, "fewer than 4 samples hold numbers"]
 
 
 def test_a_track_that_does_not_fit_keeps_only_what_needs_no_arena():

@@ -69,6 +69,8 @@ def plot_learning(
     _require(measures, measure, by)
     rows = measures[~measures["probe"]]
     when = rows[["day", "trial"]].astype(float).fillna(0)
+    if rows["subject"].notna().all() and not when.duplicated().any():  # a tracker's own count
+        when["trial"] = when["trial"].groupby([rows["subject"], when["day"]]).rank()
     place = when.groupby(["day", "trial"]).ngroup() + 1
     levels = rows[by].astype(str).fillna("not given") if by else pd.Series("", rows.index)
     for i, (level, own) in enumerate(rows[measure].groupby(levels)):

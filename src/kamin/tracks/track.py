@@ -47,7 +47,7 @@ class Track:
         seen = timed & np.isfinite(position)
         lost = len(seen) - int(np.count_nonzero(seen))
         if len(seen) - lost < FEWEST_SAMPLES:
-            return cls.unusable(arena, f"fewer than {FEWEST_SAMPLES} samples", lost)
+            return cls.unusable(arena, f"fewer than {FEWEST_SAMPLES} samples hold numbers", lost)
         intervals = np.diff(time[timed])
         if intervals.min() < 0 or not intervals.any():
             at = time[timed][intervals.argmin()]
@@ -141,7 +141,9 @@ class Tracks:
         lines = [f"{swims}: {counted(samples, 'sample')} kept, {lost:,} lost."]
         if irregular := sum(track.weight is not None for track in self):
             lines.append(f"Irregular sampling in {irregular:,}: samples are weighted by time.")
-        named = zip(self.labels["track"], self, strict=True)
+        named = list(zip(self.labels["track"], self, strict=True))
+        if patchy := [name for name, track in named if track.lost > len(track.time) / 3]:
+            lines.append(f"Over a quarter of the samples are lost in {listing(patchy, 5)}.")
         if problems := [f"{name}: {track.problem}" for name, track in named if track.problem]:
             lines.append(f"{counted(len(problems), 'track')} cannot be measured in the arena:")
             lines += [f"  {line}" for line in problems[:5] + ["..."] * (len(problems) > 5)]
