@@ -42,6 +42,7 @@ def save_tracks(
         files["steps.csv"] = partial(write_table, steps)
         if left_out := int((~measures["fits_arena"]).sum()):
             lines.append(f"steps.csv lacks those {left_out:,}, so a model learns nothing on them.")
+        lines.append("To fit steps.csv: --model swimming_actor_critic --model wall_follower")
     except Unordered as reason:
         lines.append(f"There is no steps.csv to fit. {reason}")
     if plots:
