@@ -40,7 +40,7 @@ def main():
             fit += ["--method", "map", "--out", folder / "fit"]
             without, whole = process_cpu([*fit, "--no-report"]), process_cpu(fit)
             size = (folder / "fit" / "report.html").stat().st_size / 1e6
-            print(f"  {name}: the report adds {whole - without:.2f} s to {without:.2f} s; {size:.2f} MB")
+            print(f"  {name}: adds {whole - without:.2f} s to {without:.2f} s; {size:.2f} MB")
 
     fit = kamin.fit("delta", BAHRAMI, method="map", progress=False)
     seconds, _ = cpu_seconds(lambda: check(fit, progress=False))

@@ -167,3 +167,11 @@ def test_ratings_need_no_task_and_files_stay_sessions(tmp_path):
     km.save(km.fit("rescorla_wagner", tmp_path, method="map"), tmp_path / "fit", report=False)
     curves = check(tmp_path / "fit", replicates=40).statistics.groupby("condition")["mean"].last()
     assert dict(curves) == pytest.approx({"A": 1, "B": 0}, abs=0.1)
+
+
+def test_a_maze_is_checked_by_its_steps():
+    table = km.simulate("sarsa", "cliff", subjects=4, trials=12, rows="steps", seed=1)
+    steps = check(km.fit("sarsa", table, starts=2), task="cliff", replicates=40).statistics
+    assert list(steps.observed) == list(table.groupby("trial").size() / 4)
+    assert steps.observed.between(steps.low, steps.high).mean() > 0.8
+    assert steps["mean"].iloc[-1] < steps["mean"].iloc[0] / 2

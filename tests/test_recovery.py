@@ -95,7 +95,7 @@ def test_conditioning_models_recover_from_a_design_and_from_a_fit():
     )
     fit = km.fit("rescorla_wagner", table, set={"slope": 1, "offset": 0})
     again = recover(fit=fit, studies=1)
-    assert list(again.parameters.parameter) == ["alpha", "sd"]
+    assert sorted(again.parameters.parameter) == ["alpha", "sd"]
     alpha = again.estimates.query("parameter == 'alpha'")
     assert sorted(alpha.true) == pytest.approx(sorted(fit.subjects.alpha))
     np.testing.assert_allclose(alpha.recovered, alpha.true, atol=0.15)

@@ -1,39 +1,31 @@
 """Predictive checks: does a fitted model, left to make its own choices, behave like the data?"""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kamin.catalogue import AnyModel, AnyTask, find_model
-from kamin.core.task import Task
-from kamin.data.dataset import Dataset
-from kamin.data.encoding import first_choice
+from kamin.core.task import Sequential
 from kamin.data.reading import as_list
-from kamin.data.replicas import model_columns, session_columns, with_values
-from kamin.data.schedules import Schedule, wins_and_losses
 from kamin.engine.progress import progress_bar
-from kamin.engine.rerun import CHANCES, Rerun, Runs
 from kamin.errors import InputError, counted, whole_number
-from kamin.inference.behaviour import Behaviour
+from kamin.inference.measuring import Measures, OfSteps, OfTrials, Statistic
 from kamin.inference.recorded import (
     Recorded,
+    estimated_in_all,
     models_of,
     outcome_source,
     recorded,
     source_text,
-    trial_runs,
 )
 from kamin.inference.result import AnyFit, Fit, load
 from kamin.inference.summary import indented
 
 ROWS_PER_BATCH = 2**19
 MOST_REPLICATES = 100_000
-KEYS = ["statistic", "condition", "axis", "level"]
-Statistic = Callable[[pd.DataFrame], Any]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -115,9 +107,7 @@ def check(
     if not 20 <= whole_number("replicates", replicates) <= MOST_REPLICATES:
         raise InputError(f"A check takes 20 to {MOST_REPLICATES:,} replicates, not {replicates:,}.")
     every = [recorded(fit, find_model(one), data) for one in models_of(fit, model).values()]
-    chosen = np.flatnonzero(np.all([one.estimated for one in every], axis=0))
-    if not len(chosen):
-        raise InputError("No subject has estimates under every model, so none can be simulated.")
+    chosen = estimated_in_all(every)
     if subjects is not None:
         drawn = np.random.default_rng(seed).permutation(chosen)
         chosen = np.sort(drawn[: whole_number("subjects", subjects)])
@@ -125,11 +115,18 @@ def check(
     tables, notes = [], dict[str, None]()
     for one in (whole.of_subjects(chosen) for whole in every):
         source, schedule = outcome_source(one, task, payoffs, probabilities)
-        study = _Study(one, source, schedule, statistics or {}, as_list(keep))
-        tables.append(study.compared(_batches(fit, one, study.rerun, replicates, seed, progress)))
+        study: OfTrials | OfSteps
+        if not isinstance(source, Sequential):
+            study = OfTrials(one, source, schedule, statistics or {}, as_list(keep))
+        elif statistics:
+            raise InputError("On a sequential task, the one statistic is the number of steps.")
+        else:
+            study = OfSteps(one, source)
+        tables.append(_compared(fit, one, study, replicates, seed, progress))
         notes |= dict.fromkeys(study.notes)
     settings = {
         "subjects": len(chosen),
+        "of": fit.run["data"]["subjects"],
         "replicates": replicates,
         "drawn": bool(fit.distributions),
         "outcomes": source_text(source),
@@ -140,125 +137,26 @@ def check(
     return Check(group, each, run | {"holds": "check", "seed": seed, "settings": settings})
 
 
-def _batches(
-    fit: Fit, one: Recorded, rerun: Rerun, replicates: int, seed: int, progress: bool
-) -> Iterator[Runs]:
-    size = min(replicates, max(1, ROWS_PER_BATCH // len(one.dataset.cell)))
+def _compared(
+    fit: Fit, one: Recorded, study: OfTrials | OfSteps, replicates: int, seed: int, progress: bool
+) -> Measures:
+    """The model's rows of `Check.statistics` and of `Check.subjects`."""
+    size, simulated = min(replicates, max(1, ROWS_PER_BATCH // len(one.dataset.cell))), []
+    observed = study.observed()
     with progress_bar(f"Simulating {one.name}" if progress else None, replicates) as bar:
         for done in range(0, replicates, size):
             count = min(size, replicates - done)
             drawn = fit.draw_subjects(one.name, count, seed * MOST_REPLICATES + done)
             values = one.values | {name: draws[:, one.cells] for name, draws in drawn.items()}
-            yield rerun(values, count, [seed, done])
+            simulated.append(study.simulated(values, count, [seed, done]))
             bar.update(count)
-
-
-class _Study:
-    """Takes the same statistics of the record and of each run."""
-
-    def __init__(
-        self,
-        one: Recorded,
-        source: Task | Schedule | None,
-        schedule: Schedule | None,
-        statistics: Mapping[str, Statistic],
-        keep: Sequence[str],
-    ) -> None:
-        self._one, self._statistics, self.notes = one, statistics, list[str]()
-        self._task = source if isinstance(source, Task) else None
-        if self._task and type(self._task).behaviour is Task.behaviour:
-            self._task = None
-        self.rerun = Rerun(one.assignment, one.dataset, source)
-        if isinstance(source, Task):
-            schedule = self._schedule_of_task(trial_runs(one, self.rerun), schedule)
-        self._behaviour = Behaviour(one.dataset, schedule)
-        self._frame = session_columns(one.dataset, keep) if statistics or self._task else None
-        self._points = cache(_points)
-
-    def _schedule_of_task(self, runs: Runs, schedule: Schedule | None) -> Schedule | None:
-        """What says which option was best, if both the runs and the record can tell."""
-        dataset, choice = self._one.dataset, str(first_choice(self._one.assignment.model.kinds))
-        chances = runs.get(CHANCES)
-        if chances is None or chances.ndim != 3 or "outcome" not in dataset.values:
-            return None
-        if (chances[0] != chances[1]).any():
-            return schedule
-        paid = wins_and_losses(dataset, choice, chances[0])
-        own = with_values(dataset, {name: run[0] for name, run in runs.items()})
-        if not paid and wins_and_losses(own, choice, chances[0]):  # a baited task does not either
-            self.notes.append(
-                "The recorded outcomes do not follow this task's probabilities, option for option "
-                "and trial for trial. Check its settings, and the order of --options."
-            )
-        return schedule or (Schedule(chances[0], (), paid) if paid else None)
-
-    def compared(self, batches: Iterator[Runs]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The model's rows of `Check.statistics` and of `Check.subjects`."""
-        observed, simulated = self._measured({}), [self._measured(runs) for runs in batches]
-        group, each = (
-            _against(seen.iloc[:, 0], pd.concat(runs, axis=1)).reset_index()
-            for seen, *runs in zip(observed, *simulated, strict=True)
-        )
-        for table in (group, each):
-            table.insert(0, "model", self._one.name)
-        return group, each.drop(columns=["condition", "axis"])
-
-    def _measured(self, runs: Runs) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """A column for each run: of the group's points, and of each subject's."""
-        subjects, group, each = tuple(self._one.dataset.cells["subject"].unique()), [], []
-        count = len(next(iter(runs.values()))) if runs else 1
-        for tally in self._behaviour.tallies(runs):
-            means = tally.by_subject(self._behaviour.subject)
-            means = np.broadcast_to(means, (count, *means.shape[1:]))
-            known = np.isfinite(means).sum(axis=1)
-            mean = np.nansum(means, axis=1) / np.where(known, known, np.nan)
-            names = tally.name, tuple(tally.conditions), tally.axis, tuple(tally.levels)
-            group.append(pd.DataFrame(mean.T, self._points(*names)))
-            if not tally.axis:
-                index = self._points(*names, subjects)
-                each.append(pd.DataFrame(means.reshape(count, -1).T, index))
-        if self._frame is not None:
-            one_by_one = ({name: column[i] for name, column in runs.items()} for i in range(count))
-            group.append(pd.concat(map(self._of_table, one_by_one), axis=1, ignore_index=True))
-        if not group:
-            raise InputError(f"kamin has no statistic for {self._one.name}. Give your own.")
-        nobody = pd.MultiIndex.from_tuples([], names=["subject", *KEYS])
-        return pd.concat(group), pd.concat(each) if each else pd.DataFrame(0.0, nobody, [0])
-
-    def _of_table(self, run: Mapping[str, np.ndarray]) -> pd.Series:
-        assert self._frame is not None
-        dataset: Dataset = with_values(self._one.dataset, run)
-        table = self._frame.assign(**model_columns(dataset))
-        found = dict(self._task.behaviour(table)) if self._task else {}
-        for name, statistic in self._statistics.items():
-            try:
-                found[name] = statistic(table)
-            except KeyError as error:
-                raise InputError(
-                    f"The statistic {name!r} reads {error}, which a simulation does not have. If "
-                    f"no choice affects that column, name it in keep. It has: {', '.join(table)}."
-                ) from error
-        points = dict(point for item in found.items() for point in _spelled_out(*item))
-        return pd.Series(points.values(), pd.MultiIndex.from_tuples(points, names=KEYS), float)
-
-
-def _points(name: str, conditions: Any, axis: str, levels: Any, *subjects: Any) -> pd.MultiIndex:
-    parts = [name], conditions, [axis], [f"{level:g}" if axis else level for level in levels]
-    return pd.MultiIndex.from_product([*subjects, *parts], names=["subject"] * len(subjects) + KEYS)
-
-
-def _spelled_out(name: str, result: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """A number, or a Series whose index's last level is the axis, as points."""
-    if not isinstance(result, pd.Series):
-        if np.ndim(result) or not isinstance(result, int | float | np.number):
-            raise InputError(f"The statistic {name!r} must return a number or a pandas Series.")
-        yield (name, "", "", ""), result
-        return
-    *others, axis = (str(level or "") for level in result.index.names)
-    for key, value in result.items():
-        *conditions, level = key if others else (key,)
-        condition = ", ".join(map("{} {}".format, others, conditions)).strip()
-        yield (name, condition, axis, str(level)), value
+    group, each = (
+        _against(seen.iloc[:, 0], pd.concat(runs, axis=1)).reset_index()
+        for seen, *runs in zip(observed, *simulated, strict=True)
+    )
+    for table in (group, each):
+        table.insert(0, "model", one.name)
+    return group, each.drop(columns=["condition", "axis"])
 
 
 def _against(observed: pd.Series, simulated: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A finished fit as something to simulate: its trials, its models, and where outcomes come from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from kamin.data.replicas import consequences, of_subjects, subject_numbers
 from kamin.data.schedules import Schedule, find_schedule
 from kamin.engine.assignment import Assignment, assign
 from kamin.engine.rerun import Rerun, Runs
+from kamin.engine.simulation import simulate
 from kamin.errors import InputError, listing
 from kamin.inference.result import Fit
 from kamin.inference.stored import FromFit
@@ -37,11 +38,16 @@ class Recorded:
         values = {name: v[old] if np.ndim(v) else v for name, v in self.values.items()}
         return replace(self, dataset=dataset, values=values, cells=self.cells[old])
 
-    @property
-    def estimated(self) -> np.ndarray:
-        """For each subject, whether it has every estimate."""
-        total = sum(self.values.values(), np.zeros(len(self.cells)))
-        return np.isfinite(np.bincount(subject_numbers(self.dataset), total))
+
+def estimated_in_all(every: Iterable[Recorded]) -> np.ndarray:
+    """The numbers of the subjects that have every estimate under every model."""
+    known: Any = True
+    for one in every:
+        total = sum(one.values.values(), np.zeros(len(one.cells)))
+        known &= np.isfinite(np.bincount(subject_numbers(one.dataset), total))
+    if not known.any():
+        raise InputError("No subject has estimates under every model, so none can be simulated.")
+    return np.flatnonzero(known)
 
 
 def models_of(fit: Fit | None, given: AnyModel | Sequence[AnyModel] | None) -> dict[str, AnyModel]:
@@ -134,6 +140,18 @@ def trial_runs(one: Recorded, rerun: Rerun) -> Runs:
                 '"bandit(win=1, loss=-1)".'
             )
     return runs
+
+
+def simulate_each(
+    assignment: Assignment, values: Mapping[str, Any], subjects: int, seed: Any, **where: Any
+) -> pd.DataFrame:
+    """`simulate`, with each value a number or an array that has one for each subject."""
+    model, known = assignment.model, assignment.defaults() | dict(values)
+    ties = {n: known[to] for n, to in assignment.tied.items() if model.parameter(n).tied != to}
+    listed = pd.DataFrame({**values, **ties}, range(subjects)) if values or ties else None
+    number = int(np.random.default_rng(seed).integers(2**31))
+    each = subjects if listed is None else 1
+    return simulate(model, subjects=each, set=listed, seed=number, progress=False, **where)
 
 
 def source_text(source: Task | Schedule | None) -> str:

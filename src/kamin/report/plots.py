@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from kamin.catalogue import AnyModel
-from kamin.data.cells import sorted_labels
+from kamin.data.cells import is_numeral, sorted_labels
 from kamin.data.replicas import places_in_session, subject_numbers
 from kamin.errors import InputError, unknown
 from kamin.inference.behaviour import periods
@@ -67,7 +67,7 @@ def plot_estimates(
         look = {"facecolor": (colour, 0.3 if split else 0.8), "edgecolor": colour, "linewidth": 1}
         handles.append(ax.stairs(np.histogram(part, edges)[0], edges, fill=True, **look))
     if split or len(parts["flagged"]):
-        legend(ax, handles, list(parts))
+        legend(ax, handles, [f"{split} {part}" if is_numeral(part) else part for part in parts])
     ax.set(xlabel=plain(parameter), ylabel="fits" if settings["by"] else "subjects")
     ax.yaxis.get_major_locator().set_params(integer=True, nbins=5)
     return figure_of(ax)

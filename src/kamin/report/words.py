@@ -15,7 +15,7 @@ from kamin.inference.recovery.result import Recovery
 from kamin.inference.result import Fit
 from kamin.inference.summary import CRITERIA, HELD_OUT
 
-MOST_EFFECTS = 6  # in the answer
+MOST_EFFECTS = 4  # in the answer
 WEAK = 0.5  # of a reliability or a correlation
 FLAGS = {
     "at bound": "Trust the likelihood, not the value.",
@@ -56,6 +56,8 @@ def fit_answer(fit: Fit, check: Check | None) -> Iterator[str]:
         clear = (effects["low"] > 0) | (effects["high"] < 0)
         for _, row in effects[clear][:MOST_EFFECTS].iterrows():
             yield f"{row['statement'][:-2]}; {_test(row)})."
+        if clear.sum() > MOST_EFFECTS:
+            yield f"See below for {counted(clear.sum() - MOST_EFFECTS, 'more clear effect')}."
         if len(rest := effects[~clear]):
             names = (
                 rest["parameter"] + " (" + rest["term"].str.replace("[T.", "[", regex=False) + ")"
@@ -140,23 +142,28 @@ def fit_attention(fit: Fit, check: Check | None) -> Iterator[str]:
         yield f"Simulations of {best} depart from the data: {'; '.join(failed)}."
     yield from check.run["settings"]["notes"] if check else ()
     for name in table["model"]:
-        record, own = settings["models"][name], fit.subjects[fit.subjects["model"] == name]
-        which = f"{name}: " * (len(table) > 1)
-        flags = Counter(flag for text in own["flags"].dropna() for flag in text.split("; ") if flag)
-        for flag, count in flags.most_common():
-            advice = next((text for end, text in FLAGS.items() if flag.endswith(end)), "")
-            yield f"{which}{count:,} of {counted(len(own), 'fit')} flagged “{flag}”. {advice}"
-        reliability = record.get("group", {}).get("reliability", {}) if name == best else {}
-        if weak := [f"{n} ({max(r, 0):.2f})" for n, r in reliability.items() if r < WEAK]:
-            yield (
-                f"{which}Reliability is low for {joined(weak)}, so the estimates of single "
-                "subjects are mostly the group's. Test effects with --formula, not on them."
-            )
-        yield from (which + note for note in record["notes"])
+        for note in _of_model(fit, name):
+            if name == best or "not converged" in note.lower():  # a rival needs only a fair fit
+                yield f"{name}: {note}" if len(table) > 1 else note
     if settings.get("why_method") and data["subjects"] > 2:
         yield f"No group was fitted, as {settings['why_method']}."
     if data["missed"] > 0.1 * data["scored"]:
         yield f"{counted(data['missed'], 'trial')} have no response. Check that they are misses."
+
+
+def _of_model(fit: Fit, name: str) -> Iterator[str]:
+    record, own = fit.run["settings"]["models"][name], fit.subjects[fit.subjects["model"] == name]
+    flags = Counter(flag for text in own["flags"].dropna() for flag in text.split("; ") if flag)
+    for flag, count in flags.most_common():
+        advice = next((text for end, text in FLAGS.items() if flag.endswith(end)), "")
+        yield f"{count:,} of {counted(len(own), 'fit')} flagged “{flag}”. {advice}"
+    reliability = record.get("group", {}).get("reliability", {})
+    if weak := [f"{n} ({max(r, 0):.2f})" for n, r in reliability.items() if r < WEAK]:
+        yield (
+            f"Reliability is low for {joined(weak)}, so the estimates of single subjects are "
+            "mostly the group's. Test effects with --formula, not on them."
+        )
+    yield from record["notes"]
 
 
 def recovery_answer(recovery: Recovery) -> Iterator[str]:

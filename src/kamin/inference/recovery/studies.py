@@ -11,19 +11,22 @@ import pandas as pd
 
 from kamin.catalogue import AnyModel, AnyTask, find_model, find_models
 from kamin.core.priors import Link, Probit, make_prior
+from kamin.core.task import Sequential
 from kamin.data.replicas import as_input, subject_numbers, with_values
 from kamin.data.schedules import Schedule
 from kamin.engine.assignment import assign, per_model
+from kamin.engine.population import _is_distribution
 from kamin.engine.rerun import Rerun
-from kamin.engine.simulation import simulate
 from kamin.errors import InputError
 from kamin.inference.fitting import fit as fit_models
 from kamin.inference.groups.formulas import Formula
 from kamin.inference.recorded import (
     Recorded,
     effect_rows,
+    estimated_in_all,
     outcome_source,
     recorded,
+    simulate_each,
     source_text,
     trial_runs,
 )
@@ -88,10 +91,6 @@ def _with_effect(
     return moved
 
 
-def _is_drawn(given: Any) -> bool:
-    return hasattr(given, "ppf") or (isinstance(given, str) and ("(" in given or given == "prior"))
-
-
 class OfTask:
     """Subjects with plausible or stated parameters, on a task or a conditioning design."""
 
@@ -102,38 +101,32 @@ class OfTask:
     ) -> None:
         """`where` has the keywords of `simulate`, and `options` those of `fit`."""
         named, given = find_models(list(models.values())), options["set"] or {}
-        self.models, self._where = models, where
-        self.options = {**options, "set": {n: v for n, v in given.items() if not _is_drawn(v)}}
-        drawn = {name: value for name, value in given.items() if _is_drawn(value)}
+        self.models, self._where = models, {**where, "rows": None if where["design"] else "steps"}
+        self.options = {
+            **options,
+            "set": {n: v for n, v in given.items() if not _is_distribution(v)},
+        }
+        drawn = {name: value for name, value in given.items() if _is_distribution(value)}
         self._priors = dict(zip(models, per_model(options["priors"], named), strict=True))
         # A quick fit says what is free, and what is fixed at which value, on this task's scale.
         own = assign(named[0].model, per_model(self.options["set"], named)[0])
-        pilot = self._simulated(own.model, own.numbers(), 3, 0)
+        pilot = simulate_each(own, own.numbers(), 3, 0, **self._where)
         quick: Any = self.options | {"method": "map", "starts": 1, "validate": False}
         fitted = fit_models(list(models.values()), pilot, progress=False, **quick)
         self.records: Mapping[str, Any] = fitted.run["settings"]["models"]
         self._drawn = of_free(drawn, self)
-
-    def _simulated(self, model: AnyModel, values: Any, each: int, seed: int) -> pd.DataFrame:
-        rows = None if self._where.get("design") else "steps"
-        return simulate(
-            model, subjects=each, set=values, seed=seed, rows=rows, progress=False, **self._where
-        )
 
     def study(self, model: str, subjects: int, effect: Effect, seed: list[int]) -> Study:
         generator, record = np.random.default_rng(seed), self.records[model]
         treated = np.arange(subjects) % 2
         free = {name: self._draws(model, name, subjects, generator) for name in record["free"]}
         free = _with_effect(free, record["free"], effect, treated)
-        plain = assign(find_model(self.models[model]).model, record["settings"]).model
-        usual = {name: p.default for name, p in plain.parameters.items() if not p.tied}
+        held = assign(
+            find_model(self.models[model]).model, record["settings"] | record["tied"], list(free)
+        )
+        usual = {name: p.default for name, p in held.model.parameters.items() if not p.tied}
         values = free | {n: v for n, v in record["fixed"].items() if v != usual.get(n)}
-        for name, leader in record["tied"].items():
-            if plain.parameter(name).tied != leader:
-                values[name] = (record["fixed"] | values)[leader]
-        listed = pd.DataFrame(values, range(subjects)) if values else None
-        each = 1 if values else subjects
-        table = self._simulated(plain, listed, each, int(generator.integers(2**31)))
+        table = simulate_each(held, values, subjects, generator, **self._where)
         # Every group of a design has the whole list of subjects.
         row = np.arange(len(table["subject"].cat.categories)) % subjects
         table[TREATED] = treated[row][table["subject"].cat.codes]
@@ -158,7 +151,9 @@ class OfTask:
                 return f"{prior}, with half its spread"
             return prior if given == "prior" else str(make_prior(given, -math.inf, math.inf)[1])
 
-        where = {key: str(value) for key, value in self._where.items() if value not in (None, 1)}
+        where = {
+            key: str(value) for key, value in self._where.items() if value not in (None, 1, "steps")
+        }
         truth = {m: {name: text(m, name) for name in r["free"]} for m, r in self.records.items()}
         return {"design": ", ".join(map(" ".join, where.items())), "truth": truth}
 
@@ -182,17 +177,18 @@ class OfFit:
         self.records: Mapping[str, Any] = {
             name: settings | settings["models"][name] for name in self.models
         }
-        self._usable = np.flatnonzero(np.all([w.estimated for w in self._whole.values()], axis=0))
-        if not len(self._usable):
-            raise InputError(
-                "No subject has estimates under every model, so none can be simulated."
-            )
+        self._usable = estimated_in_all(self._whole.values())
         self.subjects = len(self._usable)
         texts = [p.get("formula") for r in self.records.values() for p in r["free"].values()]
         self._variables = list({v: 0 for t in filter(None, texts) for v in Formula(t).variables})
         self.options = self._options(next(iter(self.records.values())))
         for whole in self._whole.values():
             self._source = outcome_source(whole, self.task, **self.columns)[0]
+            if isinstance(self._source, Sequential):
+                raise InputError(
+                    "A sequential task has no fixed rows to take from a fit. Leave out --fit, and "
+                    "give the true values with --set."
+                )
             if self.task is not None:
                 few = whole.of_subjects(self._usable[:50])
                 trial_runs(few, Rerun(few.assignment, few.dataset, self._source))
