@@ -77,6 +77,11 @@ class Formula:
         return {name for f in self._factors for name in _variables(f) if name != f.expr}
 
     def matrix(self, frame: pd.DataFrame) -> Matrix:
+        for name in self.variables:
+            if frame[name].nunique() < 2:
+                raise InputError(
+                    f"{name} is the same for every subject. Leave it out of the formula."
+                )
         matrix = self._evaluated(self._terms, frame)
         size = np.abs(matrix.values).max(axis=0)
         diagonal = np.abs(np.diagonal(np.linalg.qr(matrix.values / np.where(size, size, 1)).R))

@@ -70,15 +70,21 @@ def sample_with_nuts(
     start["contrasts"] = priors.contrasts @ group.coefficients
     start["raw"] = np.where(centred, fitted.posterior.mean, white)
     with jax.enable_x64(True):
+        start = jax.tree.map(jnp.asarray, start)
         kernel = infer.NUTS(
             model, target_accept_prob=0.9, init_strategy=infer.init_to_value(values=start)
         )
         sizes = {"num_warmup": WARM_UP, "num_chains": shape[0], "num_samples": shape[1]}
-        run = infer.MCMC(kernel, **sizes, chain_method="vectorized", progress_bar=False)
+        run = infer.MCMC(kernel, **sizes, chain_method=_one_after_another, progress_bar=False)
         run.run(jax.random.key(seed))
         draws = run.get_samples(group_by_chain=True)
         divergences = int(run.get_extra_fields()["diverging"].sum())
         return Trace(*(np.array(draws[name]) for name in Trace._fields)), divergences
+
+
+def _one_after_another(chain: Any) -> Any:
+    """Compiles a chain once, and lets none wait for another's long trajectory."""
+    return lambda arguments: jax.lax.map(chain, arguments)
 
 
 def _log_lik(search: Search, layout: Layout) -> Any:
