@@ -7,6 +7,7 @@ import numpy as np
 from kamin.data import cells
 from kamin.data.reading import option
 from kamin.data.roles import Roles, combined, first_rows
+from kamin.data.steps import complete_steps, number_steps
 
 
 @dataclass(frozen=True)
@@ -17,14 +18,9 @@ class Timeline:
     session: np.ndarray  # differs between subjects
     trial: list[np.ndarray]  # sort keys, the slowest first
     order: np.ndarray
-    has_steps: bool  # whether the last key numbers the steps within a trial
 
     def ends_of_trials(self) -> np.ndarray:
-        """1 for the last step of each trial. Rows that are not steps form one unbroken run."""
-        keys = [self.session, *self.trial[:-1]] if self.has_steps else [self.session]
-        ends = np.empty(len(self.order))
-        ends[self.order] = np.diff(combined(keys, len(ends))[self.order], append=-1) != 0
-        return ends
+        return np.zeros(len(self.order))
 
 
 def find_timeline(roles: Roles, carry: bool) -> Timeline:
@@ -38,7 +34,7 @@ def find_timeline(roles: Roles, carry: bool) -> Timeline:
     if roles.stated.get("session", "").lower() != "none" and len(table.files) > 1:
         sessions.append(table.file)
     session = combined([subject, *sessions], rows)
-    has_steps = _add_steps(roles, session)
+    has_steps = number_steps(roles, session)
     blocks = [table.order(column, session) for column in roles["trial"][:-1]]
     numbers = [_trial_key(roles, column, session) for column in roles["trial"][-1:]]
     slower = [*sessions, *_where_needed(blocks, numbers, session)]
@@ -46,21 +42,8 @@ def find_timeline(roles: Roles, carry: bool) -> Timeline:
         slower = _where_needed(slower, numbers, subject)
     keys = [subject, *slower, *numbers]
     order = np.arange(rows) if _is_sorted(keys) else np.lexsort(keys[::-1])
-    return Timeline(subject, session, [*blocks, *numbers], order, has_steps)
-
-
-def _add_steps(roles: Roles, session: np.ndarray) -> bool:
-    """Order a trial's rows by a column `step`, if that counts 1, 2, 3 or 0, 1, 2 within each."""
-    table, column = roles.table, roles.table.find("step")
-    if not column or not roles["trial"] or column in roles["trial"]:
-        return len(roles["trial"]) > 1 and column == roles["trial"][-1]
-    trial = combined([session, *(table.labels(c)[0] for c in roles["trial"])], len(table))
-    steps, length = table.try_numbers(column)[0], np.bincount(trial)
-    counting = (steps >= 0) & (steps - min(steps.min(), 1) < length[trial]) & (steps % 1 == 0)
-    if length.max() == 1 or not counting.all():
-        return False
-    roles.columns["trial"] = [*roles["trial"], column]
-    return True
+    complete_steps(roles, order, [session, *(blocks if has_steps else [])])
+    return Timeline(subject, session, [*blocks, *numbers], order)
 
 
 def _where_needed(

@@ -1,5 +1,6 @@
 """kamin's tasks, as Gymnasium environments."""
 
+import copy
 from typing import Any
 
 import gymnasium
@@ -59,7 +60,7 @@ class Environment(gymnasium.Env[Any, Any]):
             if self._is_sequential:
                 self._world = _begin(self._task, self._world, np.int32(self._trial), self._seed())
             self._row = jax.device_get(_show(self._task, self._world, self._seed()))
-        return self._observation(), dict(self._row)
+        return self._observation(), copy.deepcopy(self._row)
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._trial < 0 or not self.action_space.contains(action):
@@ -77,7 +78,7 @@ class Environment(gymnasium.Env[Any, Any]):
         terminated = bool(after.get("terminal", False))
         truncated = not terminated and bool(after.get("truncated") or self._steps >= self._limit)
         reward = float(after.get("outcome", 0))
-        return self._observation(), reward, terminated, truncated, after | self._row
+        return self._observation(), reward, terminated, truncated, copy.deepcopy(after | self._row)
 
     def trial(self, row: dict[str, Any], asked: str) -> Trial:
         """The row as a task expects it."""

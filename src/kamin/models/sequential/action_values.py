@@ -133,4 +133,5 @@ class Sarsa(ActionValues):
         return rules.td_error(move.outcome, value, ahead, discount)
 
     def skip(self, state: Any, trial: Trial) -> Any:
-        return SarsaState(state.q, state.last._replace(choice=jnp.zeros_like(trial.choice)))
+        q, last = super().skip(state, trial)
+        return SarsaState(q, last._replace(choice=jnp.zeros_like(trial.choice)))

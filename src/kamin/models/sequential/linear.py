@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -11,15 +12,21 @@ from kamin.core.model import Model
 from kamin.core.parameters import real, unit
 
 
+class Following(Label):
+    """The state that a step led to. A table may leave it to the next row."""
+
+    optional = True
+
+
 class Linear(Model):
     """A learner whose values are linear in features of the state; by default, a table."""
 
     columns = {
-        "stimulus": Label(index=True),
+        "stimulus": Label(index=True, names=("stimulus", "state")),
         "choice": Choice,
         "outcome": Number,
-        "next_stimulus": Label(index=True, like="stimulus"),
-        "terminal": Number,
+        "next_stimulus": Following(index=True, like="stimulus", names=("next_state",)),
+        "terminal": Number(names=("terminal", "terminated", "done")),
         "truncated": Number(default=0.0),
     }
 
@@ -46,6 +53,14 @@ class Linear(Model):
         features = jnp.shape(self.here(trial)) or (trial.sizes["stimulus"],)
         actions = (trial.sizes["choice"],) * for_each_action
         return Weights.of(jnp.full(actions + features, value, float), self.trace_decay)
+
+    def skip(self, state: Any, trial: Trial) -> Any:
+        """A trial's end clears every trace, also if its last step does not teach."""
+
+        def cleared(part: Any) -> Any:
+            return part.faded(~is_last(trial)) if isinstance(part, Weights) else part
+
+        return jax.tree.map(cleared, state, is_leaf=lambda part: isinstance(part, Weights))
 
     def discount(self, trial: Trial) -> Array:
         """The weight of the next state's value. An end makes it 0, but a time-out does not."""

@@ -188,4 +188,4 @@ class Navigator(PlaceActorCritic):
         return NavigatorState(critic, actor, coordinates, goal, remembers, homing), latents
 
     def skip(self, state: Any, trial: Trial) -> Any:
-        return state._replace(remembers=self.respond(state, trial).remembers)
+        return super().skip(state, trial)._replace(remembers=self.respond(state, trial).remembers)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import kamin as km
-from kamin.report.style import BLUE, GREY, ORANGE, line_style
+from kamin.report.style import BLUE, GREY, ORANGE
 
 Numbers = dict[str, Any]
 
@@ -50,8 +50,9 @@ def paradigms(axes: Any, seed: int, alpha: float = 0.05) -> Numbers:
         salience = {"alpha[B]": alpha / 2} if "salient" in name else {}
         table = km.simulate(model, design=f"{design} | #AB", set=salience, seed=seed)
         weights[name] = table[["strength_A", "strength_B"]].set_axis(["A", "B"], axis=1)
-        for i, cue in enumerate("AB" if "B" in design else "A"):
-            ax.plot(weights[name][cue], label=cue, **line_style(i))
+        ax.plot(weights[name]["A"], color=BLUE, linewidth=2.5, label="A")
+        if "B" in design:
+            ax.plot(weights[name]["B"], "--", color=ORANGE, label="B")
         ax.axhline(0, color=GREY, linewidth=0.5)
         ax.set(title=f"{name}\n{design}", xlabel="trial", ylabel="weight w", ylim=(-1.1, 1.1))
     return {

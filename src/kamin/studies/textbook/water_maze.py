@@ -89,20 +89,21 @@ def swim_paths(
     axes: Any, seed: int, alpha: float = 0.015, actor_rate: float = 0.15, width: float = 0.16
 ) -> Numbers:
     rat = km.models.PlaceActorCritic(alpha=alpha, actor_rate=actor_rate, width=width)
-    fine, coarse = pool_points(81), pool_points(15)
+    fine, coarse = pool_points(81), pool_points(14)
 
     def maps(rat: Any, state: Any) -> Numbers:
         return {"value": rat.value_at(state, *fine), "action": rat.action_at(state, *coarse)}
 
-    seen = km.watch(rat, "water_maze", maps, trials=22, seed=seed)
-    steps = km.simulate(rat, "water_maze", trials=22, rows="steps", seed=seed)
+    seen = km.watch(rat, "water_maze", maps, subjects=9, trials=22, seed=seed)
+    steps = km.simulate(rat, "water_maze", subjects=9, trials=22, rows="steps", seed=seed)
+    median = seen["latency"].mean(axis=1).argsort()[4]
+    values, arrows = seen["value"][median], DIRECTIONS[seen["action"][median]]
+    steps = steps[(steps["subject"] == str(median + 1)) & ~steps["forced"]]
     for (top, middle, bottom), trial in zip(axes.T, [2, 7, 22], strict=True):
-        image = top.imshow(seen["value"][0, trial - 1], origin="lower", extent=(-1, 1, -1, 1))
-        image.set_clim(0, 1)
-        middle.quiver(
-            *coarse, *DIRECTIONS[seen["action"][0, trial - 1]].transpose(2, 0, 1), pivot="mid"
-        )
-        path = steps[(steps["trial"] == trial) & ~steps["forced"]]
+        image = top.imshow(values[trial - 1], origin="lower", extent=(-1, 1, -1, 1))
+        image.set_clim(0, np.nanmax(values))
+        middle.quiver(*coarse, *arrows[trial - 1].transpose(2, 0, 1), pivot="mid", scale=18)
+        path = steps[steps["trial"] == trial]
         bottom.plot(path["x"], path["y"], color=BLUE, linewidth=1, marker="o", markevery=[0])
         for ax, title in zip(
             [top, middle, bottom], ["value after", "policy after", "path on"], strict=True
