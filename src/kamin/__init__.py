@@ -43,12 +43,23 @@ if TYPE_CHECKING:
     from kamin.inference.comparing import compare
     from kamin.inference.fitting import fit
     from kamin.inference.predictive import Check, check
+    from kamin.inference.recovery.recovering import recover
+    from kamin.inference.recovery.result import Recovery
     from kamin.inference.replaying import replay, step_through
     from kamin.inference.result import Fit, load
     from kamin.report.catalogue import describe
+    from kamin.report.check_plots import plot_check, plot_confusion, plot_power, plot_recovery
     from kamin.report.events import events, save_events
     from kamin.report.mazes import plot_grid
+    from kamin.report.plots import (
+        plot_comparison,
+        plot_effects,
+        plot_estimates,
+        plot_predictions,
+        plot_subject,
+    )
     from kamin.report.saving import save
+    from kamin.report.scorecard import scorecard_figure
     from kamin.report.simulations import plot_simulation
     from kamin.report.swims import plot_learning, plot_occupancy, plot_path, plot_strategies
     from kamin.report.time_course import time_course
@@ -93,12 +104,19 @@ _HOMES = {
     "kamin.inference.comparing": "compare",
     "kamin.inference.fitting": "fit",
     "kamin.inference.predictive": "Check check",
+    "kamin.inference.recovery.recovering": "recover",
+    "kamin.inference.recovery.result": "Recovery",
     "kamin.inference.replaying": "replay step_through",
     "kamin.inference.result": "Fit load",
     "kamin.report.catalogue": "describe",
+    "kamin.report.check_plots": "plot_check plot_confusion plot_power plot_recovery",
     "kamin.report.events": "events save_events",
     "kamin.report.mazes": "plot_grid",
+    "kamin.report.plots": (
+        "plot_comparison plot_effects plot_estimates plot_predictions plot_subject"
+    ),
     "kamin.report.saving": "save",
+    "kamin.report.scorecard": "scorecard_figure",
     "kamin.report.simulations": "plot_simulation",
     "kamin.report.swims": "plot_learning plot_occupancy plot_path plot_strategies",
     "kamin.report.time_course": "time_course",
@@ -122,13 +140,15 @@ _HOME = {name: home for home, names in _HOMES.items() for name in names.split()}
 __all__ = [
     "Arena", "Beta", "Block", "Categorical", "Check", "Choice", "Coding", "Cues", "Design",
     "Diffusion", "Distribution", "Fit", "Greedy", "InputError", "Label", "Model", "ModelError",
-    "Normal", "Number", "Numbers", "Occasional", "Offered", "Poisson", "Probit", "Response",
-    "Sequential", "Softmax", "Task", "Track", "Tracks", "Trial", "__version__", "average_reward",
-    "best_average_reward", "between", "check", "compare", "demo", "describe", "equilibrium",
-    "evaluate_policy", "events", "features", "film", "fit", "is_zero", "load", "measure_tracks",
-    "models", "phenomena", "plot_grid", "plot_learning", "plot_occupancy", "plot_path",
-    "plot_simulation", "plot_strategies", "policy_iteration", "positive", "read_design",
-    "read_tracks", "real", "replay", "rules", "save", "save_events", "save_tracks", "simulate",
+    "Normal", "Number", "Numbers", "Occasional", "Offered", "Poisson", "Probit", "Recovery",
+    "Response", "Sequential", "Softmax", "Task", "Track", "Tracks", "Trial", "__version__",
+    "average_reward", "best_average_reward", "between", "check", "compare", "demo", "describe",
+    "equilibrium", "evaluate_policy", "events", "features", "film", "fit", "is_zero", "load",
+    "measure_tracks", "models", "phenomena", "plot_check", "plot_comparison", "plot_confusion",
+    "plot_effects", "plot_estimates", "plot_grid", "plot_learning", "plot_occupancy", "plot_path",
+    "plot_power", "plot_predictions", "plot_recovery", "plot_simulation", "plot_strategies",
+    "plot_subject", "policy_iteration", "positive", "read_design", "read_tracks", "real", "recover",
+    "replay", "rules", "save", "save_events", "save_tracks", "scorecard_figure", "simulate",
     "step_through", "tasks", "textbook", "time_course", "to_gymnasium", "track_steps", "unit",
     "value_iteration", "watch",
 ]  # fmt: skip
