@@ -1,4 +1,4 @@
-"""Draws the README's picture from the demonstration: `kamin demo`, then `python docs/picture.py`."""
+"""Draws the README's picture: run `kamin demo`, and then this."""
 
 from pathlib import Path
 

@@ -1,5 +1,8 @@
 """The commands that check a model by simulating it."""
 
+import itertools
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -122,6 +125,17 @@ def recover(
     _finish(result, out, not no_report)
 
 
+def as_typed() -> str:
+    """The running command, with a folder of its own so that running it again replaces nothing."""
+    words = sys.argv[1:]
+    kept = [
+        word
+        for before, word in itertools.pairwise(["", *words])
+        if "--out" not in (before, word.partition("=")[0])
+    ]
+    return shlex.join(["kamin", *kept, "--out", "reproduced"])
+
+
 def _spare(out: Path, kind: type) -> None:
     from kamin.report.folders import check_results_folder
 
@@ -131,4 +145,5 @@ def _spare(out: Path, kind: type) -> None:
 def _finish(result: Any, out: Path, report: bool) -> None:
     from kamin.report.folders import save_results
 
+    result.run["command"] = as_typed()
     print(f"{result}\n\nWrote {out}: {', '.join(save_results(result, out, report))}, run.json")

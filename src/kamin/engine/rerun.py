@@ -54,6 +54,8 @@ class _RecordPlayer(Player):
         recorded = {name: value for name, value in place.items() if name[0] != "@"}
         if shown:  # a recorded forced choice may make no sense among the task's own offers
             recorded.pop("forced", None)
+        if "probe" in shown:  # a row whose outcome the record lacks stays without one
+            shown["probe"] = shown["probe"].astype(bool) | recorded.get("probe", False)
         return recorded | shown
 
     def step(self, task: Task, lane: Any, carry: Any, place: Any) -> tuple[Any, dict[str, Any]]:

@@ -12,6 +12,7 @@ from kamin.core.task import Sequential
 from kamin.data.reading import as_list
 from kamin.engine.progress import progress_bar
 from kamin.errors import InputError, counted, whole_number
+from kamin.inference.display import as_html, call_text
 from kamin.inference.measuring import Measures, OfSteps, OfTrials, Statistic
 from kamin.inference.recorded import (
     Recorded,
@@ -50,6 +51,9 @@ class Check:
         )
         each = table.groupby(["model", "statistic"], sort=False)["outside"]
         return each.agg(outside="sum", points="size").reset_index()
+
+    def _repr_html_(self) -> str:
+        return as_html(str(self), {"statistics": self.statistics, "subjects": self.subjects})
 
     def __repr__(self) -> str:
         settings, misses = self.run["settings"], self.misses()
@@ -102,6 +106,7 @@ def check(
         seed: decides every draw.
         progress: whether long work shows a bar on standard error.
     """
+    command = call_text(check, locals())
     fit = fit if isinstance(fit, Fit) else load(fit)
     seed = whole_number("seed", seed, least=0)
     if not 20 <= whole_number("replicates", replicates) <= MOST_REPLICATES:
@@ -134,7 +139,11 @@ def check(
     }
     group, each = (pd.concat(parts, ignore_index=True) for parts in zip(*tables, strict=True))
     run = {key: fit.run[key] for key in ("format_version", "kamin_version", "data_sha256")}
-    return Check(group, each, run | {"holds": "check", "seed": seed, "settings": settings})
+    return Check(
+        group,
+        each,
+        run | {"holds": "check", "command": command, "seed": seed, "settings": settings},
+    )
 
 
 def _compared(

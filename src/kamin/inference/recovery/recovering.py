@@ -16,6 +16,7 @@ from kamin.designs.reading import AnyDesign
 from kamin.engine.progress import progress_bar
 from kamin.errors import InputError, counted, whole_number
 from kamin.inference.comparison import NATS
+from kamin.inference.display import call_text
 from kamin.inference.fitting import FEWEST_FOR_A_GROUP
 from kamin.inference.fitting import fit as fit_models
 from kamin.inference.groups.formulas import split_formulas
@@ -82,6 +83,7 @@ def recover(
         seed: decides every draw.
         progress: whether long work shows a bar on standard error.
     """
+    command = call_text(recover, locals())
     seed = whole_number("seed", seed, least=0)
     source: Source
     if fit is not None:
@@ -116,7 +118,7 @@ def recover(
             if len(done) == min(studies, 3) and all(isinstance(one, str) for one in done):
                 raise InputError(f"The simulated studies cannot be fitted. {done[0]}")
             bar.update(piece.subjects)
-    return _gathered(done, job, {"subjects": sizes, "studies": studies}, seed)
+    return _gathered(done, job, {"subjects": sizes, "studies": studies}, seed, command)
 
 
 def _sizes(given: Any, usual: int) -> list[int]:
@@ -235,7 +237,9 @@ def _wins(fitted: Fit, piece: Piece, models: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["level", "subjects", "generated", "selected", "wins"])
 
 
-def _gathered(done: Sequence[Any], job: _Job, settings: dict[str, Any], seed: int) -> Recovery:
+def _gathered(
+    done: Sequence[Any], job: _Job, settings: dict[str, Any], seed: int, command: str
+) -> Recovery:
     failed, notes = [one for one in done if isinstance(one, str)], []
     if failed:
         notes.append(
@@ -259,6 +263,7 @@ def _gathered(done: Sequence[Any], job: _Job, settings: dict[str, Any], seed: in
             "format_version": FORMAT_VERSION,
             "kamin_version": __version__,
             "holds": "recovery",
+            "command": command,
             "seed": seed,
             "settings": settings | source.description() | {"notes": notes},
         },

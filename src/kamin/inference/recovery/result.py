@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from kamin.inference.display import as_html
 from kamin.inference.summary import METHOD_NAMES, indented
 
 MATRICES = {
@@ -49,6 +50,9 @@ class Recovery:
             f"{'each model' if len(settings['models']) > 1 else next(iter(settings['models']))} "
             f"({settings['design']}), and fitted them by {METHOD_NAMES[settings['method']]}."
         )
+
+    def _repr_html_(self) -> str:
+        return as_html(str(self), {n: table for n, table in vars(self).items() if n != "run"})
 
     def __repr__(self) -> str:
         settings, parts = self.run["settings"], dict[str, pd.DataFrame]()
