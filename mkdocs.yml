@@ -19,13 +19,19 @@ nav:
       - Fitting: fitting.md
       - Reading trials: reading.md
       - PsychoPy, jsPsych, NWB, pyControl: sources.md
+      - Groups and comparison: groups.md
+      - Checking a model: checking.md
+      - The report and pictures: report.md
       - Regressors: regressors.md
+      - Swim tracks: tracks.md
   - Models:
       - Writing a model: writing-a-model.md
       - Simulating: simulating.md
       - Conditioning: conditioning.md
       - Designs: designs.md
       - Phenomena: phenomena.md
+      - Mazes: mazes.md
+      - The textbook: textbook.md
   - Coming from:
       - calmr or PALMS: calmr-and-palms.md
   - Look-up:

@@ -1,5 +1,6 @@
 """Pictures of a predictive check and of a recovery. They are called as those of a fit are."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def plot_check(
     if model or by == "condition":
         table = table[table["model"] == named("model", model, table["model"])]
     x, levels = pd.to_numeric(table["level"], errors="coerce"), list(table["level"].unique())
-    if not (is_curve := x.notna().all() and len(levels) > 6):
+    if not (is_curve := x.notna().all() and len(levels) > 3):
         x = table["level"].map(levels.index)
     ax, parts, handles = axes(ax), dict(list(table.assign(x=x).groupby(by, sort=False))), []
     for i, part in enumerate(part.sort_values("x") for part in parts.values()):
@@ -43,8 +44,19 @@ def plot_check(
         colour = look["color"] if by == "condition" else "black"
         dots = ax.plot(at, part["observed"], "o", markersize=3, color=colour, zorder=3)
     if not is_curve:
-        tilt = {"rotation": 30, "ha": "right"} if sum(map(len, levels)) > 30 else {}
-        ax.set_xticks(range(len(levels)), [plain(short(level, 18)) for level in levels], **tilt)
+        labels = [
+            plain(
+                textwrap.fill(
+                    short(level, 24),
+                    max(40 // len(levels), 4),
+                    break_on_hyphens=False,
+                    max_lines=2,
+                    placeholder="…",
+                )
+            )
+            for level in levels
+        ]
+        ax.set_xticks(range(len(levels)), labels, fontsize="small")
         ax.set_xlim(-0.5, len(levels) - 0.5)
     with_data = by == "model"
     legend(ax, dots * with_data + handles, ["data"] * with_data + list(parts))

@@ -54,7 +54,7 @@ def _page(result: Fit | Recovery | Check, checking: Mapping[str, Any]) -> str:
         name, context = "recovery", _of_recovery(result)
     else:
         name, context = "check", _of_check(result)
-    cited = [*context["methods"], *(text for text, _ in context.get("about", {}).values())]
+    cited = [*context["methods"], *(own["citation"] for own in context.get("about", {}).values())]
     return templates.get_template(f"{name}.html").render(
         context,
         run=result.run,
@@ -89,7 +89,6 @@ def _of_fit(fit: Fit, checking: Mapping[str, Any]) -> dict[str, Any]:
     checked, no_check = _attempt(lambda: _quick_check(fit, checking))
     trials, no_trials = _attempt(lambda: Trials.of(fit))
     names, records = list(fit.comparison["model"]), fit.run["settings"]["models"]
-    about = {name: _attempt(lambda name=name: _about(fit, name))[0] or ("", "") for name in names}  # type: ignore[misc]
     keys = ["subject", *fit.run["settings"]["by"]]
     subjects = {name: fit.subjects[fit.subjects["model"] == name] for name in names}
     best = subjects[names[0]].set_index("subject")[[*records[names[0]]["free"], "flags"]]
@@ -106,7 +105,7 @@ def _of_fit(fit: Fit, checking: Mapping[str, Any]) -> dict[str, Any]:
         "trials": trials,
         "no_trials": no_trials,
         "viewer": trials and trials.packed() | {"colours": COLOURS, "captions": _captions(best)},
-        "about": about,
+        "about": {name: _about(fit, name) for name in names},
         "methods": list(methods.fit_methods(fit, checked)),
     }
 
@@ -125,9 +124,14 @@ def _quick_check(fit: Fit, checking: Mapping[str, Any]) -> Check:
     )
 
 
-def _about(fit: Fit, name: str) -> tuple[str, str]:
-    model = find_model(models_of(fit, name)[name]).model
-    return model.citation, methods.equations(model)
+def _about(fit: Fit, name: str) -> dict[str, Any]:
+    """What only the model's own code can say, if that is at hand."""
+    found, _ = _attempt(lambda: find_model(models_of(fit, name)[name]))
+    if not found:
+        return {"citation": "", "equations": "", "meanings": {}}
+    model, free = found.model, fit.run["settings"]["models"][name]["free"]
+    meanings = {parameter: model.parameter(parameter).doc for parameter in free}
+    return {"citation": model.citation, "equations": methods.equations(model), "meanings": meanings}
 
 
 def _flagged_first(own: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

@@ -58,9 +58,13 @@ class Trials:
                 panels["responses"] = Panel("dots", {column.name: response})
         labels = [label for column in dataset.columns for label in column.labels]
         each = [{f"{kind}_{label}" for label in labels} for kind in ("value", "strength")]
+        # Where stimuli take turns, a line would join the values of different ones.
+        shown = [dataset.values[n] for n in ("stimulus", "offered") if n in dataset.values]
+        in_turn = any((np.diff(v, axis=0) != 0).mean() > 0.1 for v in shown if len(v) > 1)
+        marks = "dots" if in_turn else "lines"
         for names in (*each, {"value_chosen", "value", "prediction"}):
             if 0 < len(found := [name for name in latents if name in names]) <= MOST_LINES:
-                panels["values"] = Panel("lines", {n: latents[n].to_numpy(float) for n in found})
+                panels["values"] = Panel(marks, {n: latents[n].to_numpy(float) for n in found})
                 break
         errors = [n for n in latents if n.startswith("prediction_error") or n == "td_error"][:2]
         if errors:

@@ -53,7 +53,7 @@ function draw() {
         else [path, joined] = [path + `${joined && !series(0)[t] ? "L" : "M"}${x(t)} ${level}`, true];
       });
       const isDots = panel.marks === "dots" && !options;
-      const look = { "stroke-width": isDots ? 4 : panel.marks === "lines" ? 1.5 : thin, "stroke-linecap": isDots ? "round" : "butt" };
+      const look = { "stroke-width": isDots ? 3.5 : panel.marks === "lines" ? 1.5 : thin, "stroke-linecap": isDots ? "round" : "butt" };
       add(svg, "path", { d: path, fill: "none", stroke: data.colours[i], ...look });
       if (panel.names.length > 1) add(heading, "span", { style: `color: ${data.colours[i]}` }, `■ ${name}`);
     });
