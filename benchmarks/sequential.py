@@ -141,7 +141,8 @@ def numba_rats(rats, trials, rng):
                 north = 0.75 * north + 0.25 * DIRECTIONS[action, 1]
                 east, north = east / np.hypot(east, north), north / np.hypot(east, north)
                 x, y = x + 0.03 * east, y + 0.03 * north
-                if (r := np.hypot(x, y)) > 1:
+                r = np.hypot(x, y)
+                if r > 1:
                     outward = 2 * (east * x + north * y) / r**2
                     east, north = east - outward * x, north - outward * y
                     x, y = x * (2 - r) / r, y * (2 - r) / r
