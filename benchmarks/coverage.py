@@ -1,7 +1,5 @@
 """Coverage, bias and false positives of the default method, over 1,000 simulated studies a case."""
 
-import sys
-
 import numpy as np
 import pandas as pd
 
@@ -28,11 +26,11 @@ def studies(case, count, seed=0):
         yield pd.concat([table[first : first + PEOPLE * TRIALS] for table in groups])
 
 
-def effects(case, count, formula="alpha + beta ~ group"):
-    """Each study's rows for the group effect, beside the truth."""
+def effects(case, count):
+    """Each study's rows for the group effect, beside the truth. beta shares alpha's formula."""
     rows = []
     for i, table in enumerate(studies(case, count)):
-        fit = km.fit("delta", table, formula=formula, validate=False, seed=i, progress=False)
+        fit = km.fit("delta", table, formula="alpha ~ group", validate=False, seed=i, progress=False)
         converged = fit.run["settings"]["models"]["delta"]["group"]["converged"]
         rows.append(fit.group[fit.group["term"] == "group[T.patient]"].assign(converged=converged))
     found = pd.concat(rows)
@@ -41,20 +39,13 @@ def effects(case, count, formula="alpha + beta ~ group"):
 
 
 def main():
-    count = int(sys.argv[1]) if __name__ == "__main__" else 1000
     for name, case in CASES.items():
-        for formula in ("alpha + beta ~ group", "alpha ~ group"):
-            for parameter, own in effects(case, count, formula).groupby("parameter"):
-                truth, error = own["truth"].iloc[0], own["estimate"] - own["truth"]
-                bias = f"{error.mean() / truth:+.1%}" if truth else f"{error.mean():+.3f}"
-                print(
-                    f"  {name}, {formula}: effect {truth:g} on {parameter}: covered "
-                    f"{own['covered'].mean():.1%}, bias {bias} (Monte Carlo error "
-                    f"{error.sem():.3f}), significant {np.mean(own['p'] < 0.05):.1%}, "
-                    f"{(~own['converged']).sum()} not converged",
-                    flush=True,
-                )
-
-
-if __name__ == "__main__":
-    main()
+        for parameter, own in effects(case, 1000).groupby("parameter"):
+            truth, error = own["truth"].iloc[0], own["estimate"] - own["truth"]
+            bias = f"{error.mean() / truth:+.1%}" if truth else f"{error.mean():+.3f}"
+            print(
+                f"  {name}: effect {truth:g} on {parameter}: covered {own['covered'].mean():.1%}, "
+                f"bias {bias} (Monte Carlo error {error.sem():.3f}), significant "
+                f"{np.mean(own['p'] < 0.05):.1%}, {(~own['converged']).sum()} not converged",
+                flush=True,
+            )

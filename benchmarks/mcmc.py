@@ -1,7 +1,7 @@
 """Effective samples per CPU second, compilation included, against NumPyro's NUTS on a plain scan.
 
-The worst of the group's means and SDs counts. NUTS starts from EM's fit at no charge, and the
-better of its centred and non-centred forms counts.
+The worst of the group's means and SDs counts. NUTS starts from EM's fit at no charge, in the
+form that suits the data: non-centred for bandit2arm, and centred for Bahrami.
 """
 
 import os
@@ -76,7 +76,7 @@ def rate(name, seconds, draws):
     return size / seconds
 
 
-def compare(name, trials, initial, top, sd_scale):
+def compare(name, trials, initial, top, sd_scale, centred):
     print(f"  {name}")
     options = {"set": {"initial": initial}, "bounds": {"beta": (0, top)}, "progress": False}
     options["priors"] = dict.fromkeys(NAMES, "probit_normal(0, 1)")
@@ -99,22 +99,16 @@ def compare(name, trials, initial, top, sd_scale):
     start = {"mean": group["Intercept"].to_numpy(), "sd": group["link_sd"].to_numpy()}
     start["x"] = ndtri(em.subjects[list(NAMES)].to_numpy() / [1, top])
     start["subject"] = em.subjects["subject"].astype(int)
-    theirs = max(
-        rate(
-            f"NUTS, {'centred' if centred else 'non-centred'}",
-            *cpu_seconds(lambda c=centred: nuts(trials, initial, top, sd_scale, start, c)),
-        )
-        for centred in (False, True)
-    )
+    theirs = rate("NUTS", *cpu_seconds(lambda: nuts(trials, initial, top, sd_scale, start, centred)))
     print(f"    median of the seeds: {np.median(rates) / theirs:.3g}x", flush=True)
 
 
 def main():
     small = pd.read_csv(DATA / "hbayesdm/bandit2arm_exampleData.txt", sep="\t")
-    compare("bandit2arm", small.rename(columns={"subjID": "subject"}), 0.0, 5, 0.2)
+    compare("bandit2arm", small.rename(columns={"subjID": "subject"}), 0.0, 5, 0.2, centred=False)
     people = pd.read_csv(DATA / "bandit4-bahrami2020/DataAllSubjectsRewards.csv.gz")
     people = people.assign(subject=people["user"], outcome=people["reward"] / 100)
     for first in (0, 400):
         some = people[people["subject"].isin(people["subject"].unique()[first : first + 100])]
         trials = some[["subject", "choice", "outcome"]].dropna()
-        compare(f"Bahrami, people {first + 1} to {first + 100}", trials, 0.5, 50, 1)
+        compare(f"Bahrami, people {first + 1} to {first + 100}", trials, 0.5, 50, 1, centred=True)
