@@ -22,12 +22,12 @@ from kamin.inference.fitting import fit as fit_models
 from kamin.inference.groups.formulas import split_formulas
 from kamin.inference.recorded import effect_rows, models_of
 from kamin.inference.recovery import statistics
+from kamin.inference.recovery.of_fit import OfFit
+from kamin.inference.recovery.of_task import OfTask
 from kamin.inference.recovery.result import Recovery
 from kamin.inference.recovery.studies import (
     TREATED,
     Effect,
-    OfFit,
-    OfTask,
     Source,
     Study,
     link_of,
