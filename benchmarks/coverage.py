@@ -30,7 +30,9 @@ def effects(case, count):
     """Each study's rows for the group effect, beside the truth. beta shares alpha's formula."""
     rows = []
     for i, table in enumerate(studies(case, count)):
-        fit = km.fit("delta", table, formula="alpha ~ group", validate=False, seed=i, progress=False)
+        fit = km.fit(
+            "delta", table, formula="alpha ~ group", validate=False, seed=i, progress=False
+        )
         converged = fit.run["settings"]["models"]["delta"]["group"]["converged"]
         rows.append(fit.group[fit.group["term"] == "group[T.patient]"].assign(converged=converged))
     found = pd.concat(rows)

@@ -99,7 +99,9 @@ def compare(name, trials, initial, top, sd_scale, centred):
     start = {"mean": group["Intercept"].to_numpy(), "sd": group["link_sd"].to_numpy()}
     start["x"] = ndtri(em.subjects[list(NAMES)].to_numpy() / [1, top])
     start["subject"] = em.subjects["subject"].astype(int)
-    theirs = rate("NUTS", *cpu_seconds(lambda: nuts(trials, initial, top, sd_scale, start, centred)))
+    theirs = rate(
+        "NUTS", *cpu_seconds(lambda: nuts(trials, initial, top, sd_scale, start, centred))
+    )
     print(f"    median of the seeds: {np.median(rates) / theirs:.3g}x", flush=True)
 
 

@@ -132,6 +132,8 @@ def as_input(
                 roles[name] = name
     columns = {c.name: None for own in (dataset, *others) for c in own.columns if c.absent}
     unread = {name: None for name in columns if name not in frame}
+    for own in others:  # a role may be named only if every model reads it
+        roles = {name: roles[name] for name in roles if name in {c.name for c in own.columns}}
     if "outcome" in frame:  # the rows that lack it are marked as probes
         frame["outcome"] = np.nan_to_num(frame["outcome"])
     answered = pd.DataFrame(frame)[~dataset.missed].reset_index(drop=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.catalogue import AnyModel, AnyTask, find_model
+from kamin.catalogue import AnyModel, AnyTask
 from kamin.core.task import Sequential
 from kamin.data.reading import as_list
 from kamin.engine.progress import progress_bar
@@ -111,7 +111,7 @@ def check(
     seed = whole_number("seed", seed, least=0)
     if not 20 <= whole_number("replicates", replicates) <= MOST_REPLICATES:
         raise InputError(f"A check takes 20 to {MOST_REPLICATES:,} replicates, not {replicates:,}.")
-    every = [recorded(fit, find_model(one), data) for one in models_of(fit, model).values()]
+    every = [recorded(fit, *named, data) for named in models_of(fit, model).items()]
     chosen = estimated_in_all(every)
     if subjects is not None:
         drawn = np.random.default_rng(seed).permutation(chosen)

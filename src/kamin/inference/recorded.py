@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.catalogue import AnyModel, AnyTask, Named, find_model, find_models, find_task
+from kamin.catalogue import AnyModel, AnyTask, find_model, find_task
 from kamin.core.task import Task
 from kamin.data.dataset import Dataset
 from kamin.data.encoding import first_choice
@@ -52,23 +52,34 @@ def estimated_in_all(every: Iterable[Recorded]) -> np.ndarray:
 
 def models_of(fit: Fit | None, given: AnyModel | Sequence[AnyModel] | None) -> dict[str, AnyModel]:
     """By name: the given models, or else the fit's, the best first."""
-    if given or fit is None:
-        named = find_models(given or [])
-        several: Any = given if isinstance(given, list | tuple) else [given]
-        return {one.name: model for one, model in zip(named, several, strict=True)}
-    for name in fit.comparison["model"]:
-        try:
-            find_model(name)
-        except InputError:
-            raise InputError(
-                f"{name} is not a built-in model, and a fit's folder holds no code. Give it as "
-                f"--model file.py:{name}, or in Python as model=."
-            ) from None
-    return {name: name for name in fit.comparison["model"]}
+    names = [] if fit is None else list(fit.comparison["model"])
+    several: Any = given if isinstance(given, list | tuple) else [given] * bool(given)
+    models: dict[str, AnyModel] = {}
+    for model in several or names:
+        if fit is not None and isinstance(model, str) and model in names:
+            models[model] = _model_named(fit, model)
+        else:
+            models[find_model(model).name] = model
+    if len(models) < len(several):
+        raise InputError("Give each model once, under its own name.")
+    return models
 
 
-def recorded(fit: Fit, named: Named, data: Any = None) -> Recorded:
+def _model_named(fit: Fit, name: str) -> AnyModel:
+    plain = re.sub(r"( \[[^]]*\])+$", "", name)  # a comparison adds the folder to a name
+    try:
+        find_model(plain)
+    except InputError:
+        raise InputError(
+            f"{plain} is not a built-in model, and a fit's folder holds no code. Give it as "
+            f"--model file.py:{plain}, or in Python as model=."
+        ) from None
+    return plain
+
+
+def recorded(fit: Fit, name: str, model: AnyModel, data: Any = None) -> Recorded:
     """Read the trials again: from `data`, or else from the fit's own copy."""
+    named = replace(find_model(model), name=name)
     data, reading = _own_copy(fit) if data is None else (data, Reading())
     stored = FromFit(named, data, reading, fit)
     model = assign(named.model, stored.settings).model

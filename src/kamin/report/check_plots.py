@@ -71,7 +71,7 @@ def plot_recovery(
 ) -> Figure:
     """Recovered against true values, in the largest studies."""
     table = recovery.estimates
-    table = table[table["model"] == named("model", model, table.get("model", ()))]
+    table = table[table["model"] == named("model", model, table["model"])]
     table = table[table["parameter"] == (name := named("parameter", parameter, table["parameter"]))]
     table = table[table["subjects"] == table["subjects"].max()][:MOST_DOTS]
     ax, both = axes(ax, 3.4, 3.2), pd.concat([table["true"], table["recovered"]])
@@ -110,7 +110,7 @@ def plot_confusion(
 def plot_power(recovery: Recovery, model: str | None = None, ax: Any = None) -> Figure:
     """How often each effect is found, by the size of the study, with one standard error."""
     table = recovery.power
-    table = table[table["model"] == named("model with an effect", model, table.get("model", ()))]
+    table = table[table["model"] == named("model with an effect", model, table["model"])]
     ax, handles, labels = axes(ax), [], []
     ax.axhline(0.8, color=GREY, linewidth=0.8, linestyle=":")
     for i, ((name, term), own) in enumerate(table.groupby(["parameter", "term"], sort=False)):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.catalogue import AnyModel, find_model
+from kamin.catalogue import AnyModel
 from kamin.core.columns import Choice, Response
 from kamin.data.dataset import Dataset
 from kamin.data.replicas import places_in_session, subject_numbers
@@ -45,7 +45,7 @@ class Trials:
     def of(cls, fit: Fit, model: AnyModel | None = None) -> "Trials":
         """Under one of a fit's models, by default the best."""
         given = models_of(fit, model or fit.comparison["model"][0])
-        one = recorded(fit, find_model(next(iter(given.values()))))
+        one = recorded(fit, *next(iter(given.items())))
         return cls(one.name, one.dataset, latents_of(fit, one.name).iloc[one.dataset.rows])
 
     def panels(self) -> dict[str, Panel]:

@@ -168,9 +168,9 @@ def _of_model(fit: Fit, name: str) -> Iterator[str]:
 
 def recovery_answer(recovery: Recovery) -> Iterator[str]:
     yield recovery.headline()
-    table, size = recovery.parameters, max(recovery.run["settings"]["subjects"])
+    largest = recovery.parameters["subjects"] == max(recovery.run["settings"]["subjects"])
     for model, own in (
-        table[table["subjects"] == size].groupby("model", sort=False) if len(table) else ()
+        recovery.parameters[largest].dropna(subset="spearman").groupby("model", sort=False)
     ):
         each = [f"{row.spearman:.2f} for {row.parameter}" for row in own.itertuples()]
         yield f"Under {model}, the rank correlation of true and recovered values is {joined(each)}."
@@ -179,11 +179,8 @@ def recovery_answer(recovery: Recovery) -> Iterator[str]:
             right = np.diag(recovery.matrix(level=level))
             ends = dict.fromkeys(f"{share:.0%}" for share in (right.min(), right.max()))
             yield f"The generating model wins in {' to '.join(ends)} of {words}."
-    power = recovery.power
-    real = (
-        power[power["true"] != 0].groupby(["model", "parameter", "term"], sort=False)
-        if len(power)
-        else ()
+    real = recovery.power[recovery.power["true"] != 0].groupby(
+        ["model", "parameter", "term"], sort=False
     )
     for (model, name, term), own in list(real)[:MOST_EFFECTS]:
         each = [f"{row.power:.0%} of studies of {row.subjects}" for row in own.itertuples()]
@@ -196,7 +193,7 @@ def recovery_attention(recovery: Recovery) -> Iterator[str]:
     yield from settings["notes"]
     for row in recovery.parameters.itertuples():
         if row.subjects == max(settings["subjects"]):
-            if not row.spearman >= WEAK:
+            if row.spearman < WEAK:
                 yield f"{row.model}: {row.parameter} is recovered poorly ({row.spearman:.2f})."
             if row.failed:
                 yield f"{row.model}: {row.failed:,} of {row.n:,} fits failed or did not converge."

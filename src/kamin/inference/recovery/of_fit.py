@@ -40,9 +40,9 @@ class OfFit:
 
     def __post_init__(self) -> None:
         settings = self.fit.run["settings"]
-        self._whole = {
-            n: recorded(self.fit, find_model(m), self.data) for n, m in self.models.items()
-        }
+        for name in (n for n, model in self.models.items() if find_model(model).name != n):
+            raise InputError(f"{name} is from a comparison of fits. Give its own fit as --fit.")
+        self._whole = {n: recorded(self.fit, n, m, self.data) for n, m in self.models.items()}
         self.records: Mapping[str, Any] = {
             name: settings | settings["models"][name] for name in self.models
         }

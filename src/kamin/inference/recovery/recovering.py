@@ -123,7 +123,7 @@ def recover(
 
 def _sizes(given: Any, usual: int) -> list[int]:
     texts = as_list(usual if given is None else given)
-    sizes = [whole_number("subjects", int(n) if n.isdecimal() else n, least=2) for n in texts]
+    sizes = [whole_number("subjects", int(n) if n.isdecimal() else n) for n in texts]
     return sorted({*sizes}) or [usual]
 
 
@@ -217,7 +217,11 @@ def _estimates(
             "converged": own["converged"].isin([True]),
         }
         parts.append(pd.DataFrame({**place, **columns}))
-    return pd.concat(parts) if parts else pd.DataFrame()
+    return (
+        pd.concat(parts)
+        if parts
+        else pd.DataFrame(columns=[*place, "parameter", "true", "recovered"])
+    )
 
 
 def _wins(fitted: Fit, piece: Piece, models: list[str]) -> pd.DataFrame:
@@ -249,16 +253,16 @@ def _gathered(
         pd.concat([one[name] for one in done if not isinstance(one, str)], ignore_index=True)
         for name in ("estimates", "effects", "criteria", "wins")
     )
-    source, nothing = job.source, pd.DataFrame()
+    source = job.source
     records = {name: {"free": record["free"]} for name, record in source.records.items()}
     settings |= {"method": job.options["method"], "effect": job.effects, "models": records}
     settings["ranked_by"] = criteria.mode()[0]
     return Recovery(
-        parameters=statistics.parameter_table(estimates) if len(estimates) else nothing,
+        parameters=statistics.parameter_table(estimates),
         estimates=estimates,
-        correlations=statistics.correlation_table(estimates) if len(estimates) else nothing,
-        confusion=statistics.confusion_table(wins) if len(source.models) > 1 else nothing,
-        power=statistics.power_table(effects) if len(effects) else nothing,
+        correlations=statistics.correlation_table(estimates),
+        confusion=statistics.confusion_table(wins) if len(source.models) > 1 else pd.DataFrame(),
+        power=statistics.power_table(effects),
         run={
             "format_version": FORMAT_VERSION,
             "kamin_version": __version__,

@@ -1,7 +1,6 @@
 """The tables of a recovery, from the rows of its studies."""
 
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 TIE = 1e-6  # nats
 STUDY = ["model", "subjects"]
+EFFECT = ["model", "parameter", "term"]
 
 
 def _correlation(first: pd.Series, second: pd.Series) -> float:
@@ -37,7 +37,7 @@ def parameter_table(estimates: pd.DataFrame) -> pd.DataFrame:
                 "at_bound": found["at_bound"].mean(),
             }
         )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*STUDY, "parameter", "spearman"])
 
 
 def correlation_table(estimates: pd.DataFrame) -> pd.DataFrame:
@@ -72,7 +72,7 @@ def confusion_table(counts: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values(within, ascending=[False, True], kind="stable", ignore_index=True)
 
 
-def power_table(effects: pd.DataFrame, keys: Sequence[str] = ("parameter", "term")) -> pd.DataFrame:
+def power_table(effects: pd.DataFrame) -> pd.DataFrame:
     """An effect is found if its 95% interval leaves out 0, on the side where the truth is."""
     above, below = effects["low"] > 0, effects["high"] < 0
     scored = effects.assign(
@@ -80,7 +80,7 @@ def power_table(effects: pd.DataFrame, keys: Sequence[str] = ("parameter", "term
         error=effects["estimate"] - effects["true"],
         covered=effects["true"].between(effects["low"], effects["high"]),
     )
-    table = scored.groupby(["model", *keys, "subjects"], sort=False).agg(
+    table = scored.groupby([*EFFECT, "subjects"], sort=False).agg(
         true=("true", "first"),
         studies=("found", "size"),
         power=("found", "mean"),
@@ -88,5 +88,5 @@ def power_table(effects: pd.DataFrame, keys: Sequence[str] = ("parameter", "term
         coverage=("covered", "mean"),
     )
     table.insert(3, "se", np.sqrt(table["power"] * (1 - table["power"]) / table["studies"]))
-    order = table.groupby(["model", *keys], sort=False).ngroup().to_numpy()
+    order = table.groupby(EFFECT, sort=False).ngroup().to_numpy()
     return table.iloc[np.argsort(order, kind="stable")].reset_index()
