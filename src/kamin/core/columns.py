@@ -122,6 +122,16 @@ class Label(Kind):
     options: tuple[str, ...] = ()
     codes: tuple[tuple[str, str], ...] = ()
 
+    @property
+    def has_meanings(self) -> bool:
+        """Whether its options are words, which a table must match, rather than places."""
+        return not all(map(str.isdigit, self.options))
+
+    def suits(self, labels: tuple[str, ...]) -> bool:
+        if self.has_meanings:
+            return labels == self.options
+        return len(labels) == (self.count or len(self.options) or len(labels))
+
     def present(self, stored: Any, size: int) -> Any:
         if self.index:
             return jnp.maximum(stored, 0)
@@ -181,6 +191,11 @@ class Timing(Kind):
 
     def blank(self, size: int) -> Any:
         return np.zeros(2 * size + 3)
+
+
+def is_optional(role: str, kind: Kind | None) -> bool:
+    is_context = role == "stimulus" and isinstance(kind, Label) and not kind.names
+    return kind is None or kind.optional or is_context
 
 
 def cue_sizes(patterns: int, trials: int) -> dict[str, int]:

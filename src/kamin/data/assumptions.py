@@ -18,7 +18,7 @@ def assumed_options(
     roles: Roles, name: str, kind: Label, given: dict[str, str], listed: Mapping[str, str]
 ) -> dict[str, str]:
     """From each label in the table to its option, in the model's order; {} if any will do."""
-    if given and _has_meanings(kind):
+    if given and kind.has_meanings:
         meant = {cells.label_key(meaning): label for label, meaning in given.items()}
         if set(meant) != set(kind.options):
             raise InputError(
@@ -29,17 +29,13 @@ def assumed_options(
         return given
     if kind.codes and roles.has_own_name(name, kind):
         return dict(kind.codes)
-    if len(listed) == len(kind.options) and not _has_meanings(kind):
+    if listed and kind.suits(tuple(listed)):
         return {}
     return {label: label for label in kind.options}
 
 
-def _has_meanings(kind: Label) -> bool:
-    return not all(map(cells.is_numeral, kind.options))
-
-
 def _example(kind: Label) -> str:
-    if _has_meanings(kind):
+    if kind.has_meanings:
         return option("--options", ",".join(f"{meaning}=LABEL" for meaning in kind.options))
     return option("--options", ",".join(f"LABEL{label}" for label in kind.options))
 
@@ -67,8 +63,8 @@ def check_unseen(roles: Roles, name: str, labels: list[str], codes: np.ndarray) 
 
 
 def check_count(roles: Roles, name: str, kind: Label, labels: tuple[str, ...]) -> None:
-    count = kind.count or len(kind.options)
-    if count and len(labels) != count:
+    if not kind.suits(labels):
+        count = kind.count or len(kind.options)
         raise InputError(
             f"{roles.table.name}, column {roles[name][0]!r}: this model needs {count} labels as "
             f"the {name}, not {listing(labels)}. Declare a miss with --missing, or recode it with "

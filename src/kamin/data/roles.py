@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import GAINS, LOSSES, Block, Kind, Label, Number, Numbers
+from kamin.core.columns import GAINS, LOSSES, Block, Kind, Number, Numbers, is_optional
 from kamin.data.expressions import evaluate, with_methods
 from kamin.data.reading import Reading, as_list, option
 from kamin.data.sheets import name_key
@@ -33,11 +33,6 @@ USUAL_NAMES = {
 
 def usual_keys(role: str) -> set[str]:
     return {name_key(name) for name in (role, *USUAL_NAMES.get(role, "").split())}
-
-
-def is_optional(role: str, kind: Kind | None) -> bool:
-    is_context = role == "stimulus" and isinstance(kind, Label) and not kind.names
-    return kind is None or kind.optional or is_context
 
 
 @dataclass

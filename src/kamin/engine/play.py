@@ -15,9 +15,10 @@ from kamin.core.model import Model
 from kamin.core.task import Sequential, Task
 from kamin.engine import loop
 from kamin.engine.program import Program
-from kamin.errors import InputError, ModelError
+from kamin.errors import InputError, ModelError, listing
 
 LATENT = "latent:"  # keeps a latent apart from a task's column of the same name
+RESTART = "restart"  # a task's flag for the first trial of a new session
 
 
 def task_columns(model: Model, task: Task) -> list[Column]:
@@ -38,6 +39,8 @@ def task_columns(model: Model, task: Task) -> list[Column]:
             source = getattr(kind, "like", None) or name
             if source not in labels:
                 raise _mismatch(model, task, f"gives no labels for {source!r}")
+            if isinstance(kind, Label) and not kind.suits(labels[source]):
+                raise _mismatch(model, task, f"has {listing(labels[source])} as the {name}")
             columns.append(Column(name, kind, labels[source]))
         elif isinstance(kind, Number):
             columns.append(
@@ -106,6 +109,8 @@ class Player:
         uses = 1 + 2 * len(model.responses)
         keys = (self.key(lane, place["time"] * uses + i + 1) for i in range(uses))
         row = self.shown(task, world, place, next(keys))
+        if RESTART in row:
+            state = loop.where(row[RESTART], self.program.start(lane[0], {}), state)
 
         def act(trial: Trial, names: tuple[str, ...], distribution: Distribution) -> Trial:
             nonlocal world

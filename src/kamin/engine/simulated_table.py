@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import Column, Cues, Label, Offered
+from kamin.core.columns import Column, Cues, Label, Number, Offered
 from kamin.core.model import Model
 from kamin.data.encoding import JOIN
 from kamin.data.reading import MOST_ROWS
-from kamin.engine.play import LATENT
+from kamin.engine.play import LATENT, RESTART
 from kamin.engine.recording import spread
 from kamin.errors import InputError
 
@@ -32,6 +32,9 @@ def with_subjects(
     model: Model,
 ) -> dict[str, Any]:
     """The table with the rest of what a replay needs: the model, its values, and every label."""
+    _check_codings(table, model)
+    if RESTART in table:
+        table = _with_sessions(table, lengths)
     names = np.arange(1, len(lengths) + 1).astype(str)
     subject = pd.Categorical(names, names).repeat(lengths)
     truth = {
@@ -45,6 +48,27 @@ def with_subjects(
         if not getattr(column.kind, "like", None)
     }
     return {"subject": subject} | table | truth | lists
+
+
+def _check_codings(table: Mapping[str, Any], model: Model) -> None:
+    """A task must pay as the model assumes, or its table could not be replayed."""
+    for name, kind in model.kinds.items():
+        if isinstance(kind, Number) and kind.coding and name in table and not kind.response:
+            values = table[name][np.isfinite(table[name])]
+            if len(values) and kind.coding.breaks(values).any():
+                raise InputError(
+                    f"{type(model).__name__} needs the {name} to be {kind.coding.text}, but this "
+                    f"task's runs from {values.min():g} to {values.max():g}. Change the task's "
+                    f"settings, or use another{f', such as {model.task}' * bool(model.task)}."
+                )
+
+
+def _with_sessions(table: dict[str, Any], lengths: np.ndarray) -> dict[str, Any]:
+    """Number each subject's sessions, counting those that the task began itself."""
+    fresh, first = (table[RESTART] != 0) | (table["trial"] == 1), np.cumsum(lengths) - lengths
+    count = np.cumsum(fresh)
+    rest = {name: column for name, column in table.items() if name not in (RESTART, "session")}
+    return {"session": count - count[first].repeat(lengths) + 1} | rest
 
 
 def _listed(labels: Sequence[str], lengths: np.ndarray) -> pd.Categorical:

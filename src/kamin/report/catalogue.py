@@ -1,24 +1,64 @@
 """Describing models and tasks from their own definitions."""
 
+import contextlib
 import inspect
+
+import jax
+import numpy as np
 
 from kamin import models, tasks
 from kamin.catalogue import AnyModel, find_model, find_task
+from kamin.core.columns import Block, Column, Kind, Label, Number, Occasional, is_optional
+from kamin.core.model import Model
 from kamin.core.parameters import Parameter
+from kamin.core.record import Record
+from kamin.core.task import Task
+from kamin.engine.program import Program
+from kamin.errors import InputError, listing
+
+DESIGN = "--design"
 
 
 def describe(name: AnyModel | None = None) -> str:
-    """The list of built-in models and tasks, or the equations and parameters of one."""
+    """The built-in models by task; or a model's equations, columns, parameters and latents."""
     if name is None:
-        lines = []
-        for title, built_in in (("Models", models.BUILT_IN), ("Tasks", tasks.BUILT_IN)):
-            entries = [[key, _doc(found).partition("\n")[0]] for key, found in built_in.items()]
-            lines += [title, *_aligned(entries), ""]
-        return "\n".join([*lines, "`kamin models NAME` shows one in full."])
+        return _catalogue()
+    parts = []
+    if not (isinstance(name, str) and name in tasks.BUILT_IN and name not in models.BUILT_IN):
+        parts.append(_model(name))
     if isinstance(name, str) and name in tasks.BUILT_IN:
-        task = find_task(name)
-        defaults = [[key, str(value)] for key, value in task.fields.items()]
-        return "\n".join([f"{name}: {_doc(type(task))}", "", "Settings", *_aligned(defaults)])
+        parts.append(_task(name))
+    return "\n\n".join(parts)
+
+
+def _task_name(model: type[Model]) -> str:
+    return DESIGN if "cues" in model.kinds else model.task.partition("(")[0]
+
+
+def _catalogue() -> str:
+    width, lines = max(map(len, models.BUILT_IN)), []
+    titles = {name: f"Task {name}: {_summary(task)}" for name, task in tasks.BUILT_IN.items()}
+    titles = {DESIGN: "Conditioning designs (--design)", **titles, "": "Other models"}
+    for task, title in titles.items():
+        members = [
+            f"  {name:{width}}  {_summary(model)}"
+            for name, model in models.BUILT_IN.items()
+            if _task_name(model) == task
+        ]
+        lines += [title, *members, ""] if members or task else []
+    closing = "A model also plays any other task that has its columns."
+    return "\n".join([*lines, f"{closing} `kamin models NAME` shows one in full."])
+
+
+def _task(name: str) -> str:
+    task = find_task(name)
+    defaults = [[key, str(value)] for key, value in task.fields.items()]
+    players = [key for key, model in models.BUILT_IN.items() if _task_name(model) == name]
+    lines = [f"Task {name}: {_doc(type(task))}", "", "Settings", *_aligned(defaults)]
+    return "\n".join(lines + ["", f"Models: {', '.join(players)}"] * bool(players))
+
+
+def _model(name: AnyModel) -> str:
     named = find_model(name)
     model = named.model
     parameters = [
@@ -27,26 +67,89 @@ def describe(name: AnyModel | None = None) -> str:
             f"{getattr(model, key):g}",
             p.range,
             "unused" if key in model.unused() else _status(p, key in named.freed),
-            p.doc + ", for each cue" * bool(p.per),
+            p.doc + ", for each cue" * bool(p.per) + _priors(p),
         ]
-        for key, p in model.parameters.items()
+        for key, p in sorted(model.parameters.items(), key=lambda item: not item[1].free)
     ]
     settings = {key: getattr(model, key) for key in model.fields if key not in model.parameters}
-    columns = [f"{key} (scored)" if kind.response else key for key, kind in model.kinds.items()]
+    facts = {
+        "Settings": ", ".join(f"{key}={value}" for key, value in settings.items()) or "none",
+        "Latents": ", ".join(_latents(model)),
+        "Task": type(model).task,
+        "Citation": type(model).citation,
+    }
     return "\n".join(
         [
             f"{named.name}: {_doc(type(model))}",
+            *(f"\nIt builds on {base.__name__}: {_doc(base)}" for base in _bases(type(model))),
             "",
-            f"Columns: {', '.join(columns)}",
-            f"Settings: {', '.join(f'{key}={value}' for key, value in settings.items()) or 'none'}",
+            "Columns",
+            *_aligned([[role, _column(role, kind)] for role, kind in model.kinds.items()]),
             "",
             *_aligned([["parameter", "default", "range", "in a fit", "meaning"], *parameters]),
+            "",
+            *(f"{title}: {fact}" for title, fact in facts.items() if fact),
         ]
     )
 
 
+def _bases(model: type[Model]) -> list[type]:
+    """The documented classes whose equations hold wherever the model says nothing else."""
+    family = getattr(model, "family", None)
+    bases = family.__mro__ if isinstance(family, type) else model.__mro__[1:]
+    return [base for base in bases if base not in (Model, Record, object) and base.__doc__]
+
+
+def _column(role: str, kind: Kind) -> str:
+    other_names = [name for name in kind.names if name != role]
+    notes = ["scored"] * kind.response + ["optional"] * (is_optional(role, kind) > kind.response)
+    if isinstance(kind, Label):
+        notes += [f"one of {listing(kind.options)}"] * bool(kind.options)
+        notes += [f"{kind.count} labels"] * bool(kind.count and not kind.options)
+        notes += [f"or {listing(kind.names)} as {listing(dict(kind.codes))}"] * bool(kind.codes)
+        other_names *= not kind.codes
+    if isinstance(kind, Block):
+        notes.append("learning starts afresh in each" if kind.resets else "learning carries on")
+    elif isinstance(kind, Number):
+        notes += [kind.coding.text] if kind.coding else []
+        notes += ["or gain and loss"] * kind.net
+        notes += ["blank where not shown"] * isinstance(kind, Occasional)
+    return "; ".join(notes + [f"also found as {listing(other_names)}"] * bool(other_names))
+
+
+def _latents(model: Model) -> list[str]:
+    """From tracing one made-up row. A `*` stands for a column for each option, cue or step."""
+    sizes = dict.fromkeys(("patterns", "trials", "steps", "ages", "spread"), 4)
+    columns = [Column(n, kind, _labels(kind), sizes=sizes) for n, kind in model.kinds.items()]
+    program, theta = Program(model, columns, []), np.zeros((1, 0))
+    names: list[str] = []
+
+    def step(row: dict[str, np.ndarray]) -> None:
+        latents = program.step(theta, program.start(theta, row), row)[1]
+        names.extend(name + "_*" * bool(value.ndim) for name, value in latents.items())
+
+    with jax.enable_x64(True), contextlib.suppress(InputError):  # it may need other shapes
+        jax.eval_shape(step, {column.name: column.blank() for column in columns})
+    return [name.replace("_t_*", "_t*") for name in names]
+
+
+def _labels(kind: Kind) -> tuple[str, ...]:
+    count = (kind.count or len(kind.options)) if isinstance(kind, Label) else 0
+    return tuple(map(str, range(count or 2)))
+
+
 def _doc(found: type) -> str:
     return inspect.cleandoc(found.__doc__ or "(no description)")
+
+
+def _summary(found: type[Model | Task]) -> str:
+    return _doc(found).partition("\n")[0]
+
+
+def _priors(parameter: Parameter) -> str:
+    if not (parameter.free and isinstance(parameter.prior, str)):
+        return ""
+    return f"; prior {parameter.prior}" + f", SD {parameter.sd_prior}" * bool(parameter.sd_prior)
 
 
 def _status(parameter: Parameter, freed: bool) -> str:

@@ -1,24 +1,35 @@
 """The picture that fits a simulation: choices, strengths, or errors over time and trials."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from kamin.catalogue import AnyTask
+from kamin.catalogue import AnyTask, find_task
 from kamin.errors import InputError
-from kamin.report.style import GREY, line_style, panels, plain
+from kamin.report.style import COLOURS, GREY, line_style, panels, plain
 from kamin.report.time_course import step_columns
+from kamin.tasks.bandits import Arms
+from kamin.tasks.choice import Baited, Restless
 
 MOST_PANELS = 24
 MOST_LINES = 18
 
 
 def plot_simulation(table: pd.DataFrame, task: AnyTask | None = None) -> Figure:
-    """Draw a simulated table, averaged over the subjects of each group and point of a grid."""
+    """Draw a simulated table, averaged over the subjects of each group and point of a grid.
+
+    With the `task` that was played, this is its usual picture, such as the probability of staying
+    by reward and transition.
+    """
     strengths = [name for name in table if name.startswith("strength_")][:MOST_LINES]
     errors, parts = step_columns(table, "error"), _parts(table)
+    found = None if task is None else find_task(task)
+    behaviours = [found.behaviour(part) if found else {} for part in parts.values()]
+    if any(behaviours):
+        return _behaviour(parts, behaviours, by_trial=isinstance(found, Arms | Baited | Restless))
     figure, axes = panels(len(parts), 6.5 if len(parts) == 1 else 4.4, 3.3, share_y=not errors)
     if errors:
         surfaces = [part.groupby("trial")[errors].mean() for part in parts.values()]
@@ -40,6 +51,69 @@ def plot_simulation(table: pd.DataFrame, task: AnyTask | None = None) -> Figure:
     for ax, title in zip(axes, parts, strict=True):
         ax.set_title(plain(title), loc="left", fontsize="medium", pad=16)
     return figure
+
+
+def _behaviour(
+    parts: dict[str, pd.DataFrame], behaviours: list[dict[str, pd.Series]], by_trial: bool
+) -> Figure:
+    """A row of panels for each part. A lone line of each part shares a panel with the others."""
+    names = list(dict.fromkeys(name for found in behaviours for name in found))
+    if (
+        len(parts) > 1
+        and not by_trial
+        and all(
+            found.get(name, pd.Series()).index.nlevels == 1
+            for found in behaviours
+            for name in names
+        )
+    ):
+        titled = dict(zip(parts, behaviours, strict=True))
+        behaviours = [{n: pd.concat({t: f[n] for t, f in titled.items() if n in f}) for n in names}]
+        parts = {"": pd.DataFrame()}
+    across = by_trial + len(names)
+    figure = Figure((max(4.8 * across, 6.5), 3.3 * len(parts)), dpi=150, layout="constrained")
+    grid = figure.subplots(len(parts), across, sharey="col", squeeze=False)
+    for axes, (title, part), found in zip(grid, parts.items(), behaviours, strict=True):
+        if by_trial:
+            _lines(axes[0], part, [])
+            _legend(axes[0], "")
+        for ax, name in zip(axes[by_trial:], names, strict=True):
+            ax.set_ylabel(plain(name))
+            if len(found.get(name, ())):
+                _statistic(ax, found[name])
+        for ax in axes:
+            ax.spines[["top", "right"]].set_visible(False)
+        axes[0].set_title(plain(title), loc="left", fontsize="medium")
+    return figure
+
+
+def _legend(ax: Any, title: str) -> None:
+    if len(ax.get_legend_handles_labels()[1]) > 1:
+        ax.legend(title=plain(title), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def _statistic(ax: Any, means: pd.Series) -> None:
+    """Lines along a last level of numbers. Otherwise bars, in groups by the first level."""
+    levels = means.index.to_frame(index=False)
+    is_curve = pd.api.types.is_numeric_dtype(levels.iloc[:, -1])
+    along = levels.pop(levels.columns[-1 if is_curve else 0])
+    places = along.to_numpy() if is_curve else pd.factorize(along)[0]
+    labels = np.array([", ".join(map(str, row)) for row in levels.to_numpy()])
+    kinds = pd.unique(labels)[:MOST_LINES]
+    for i, label in enumerate(kinds):
+        x, y, width = places[labels == label], means.to_numpy()[labels == label], 0.8 / len(kinds)
+        if is_curve:
+            ax.plot(x, y, label=plain(label), marker="." * (len(x) < 30), **line_style(i))
+        else:
+            colour = COLOURS[i % len(COLOURS)]
+            ax.bar(x - 0.4 + width * (i + 0.5), y, width, label=plain(label), color=colour)
+    ax.set_xlabel(plain(along.name) if isinstance(along.name, str) else "")
+    _legend(ax, ", ".join(name for name in levels if isinstance(name, str)))
+    if not is_curve:
+        ticks = [textwrap.fill(plain(label), 9) for label in along.unique()]
+        ax.set_xticks(range(len(ticks)), ticks)
+    elif pd.api.types.is_integer_dtype(along):
+        ax.xaxis.get_major_locator().set_params(integer=True)
 
 
 def _parts(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

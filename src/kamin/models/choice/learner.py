@@ -26,8 +26,9 @@ class Memory(NamedTuple):
     kernel: Array
 
 
+# A subclass says what is known of one stimulus at first (`naive`) and how that changes (`update`).
 class Learner(Model):
-    """A subclass says what is known of one stimulus (`naive`) and how it changes (`update`).
+    """Each stimulus has its own knowledge and choice kernel C, from which a choice follows.
 
     P(c) = (1 - lapse) * choice_rule(preference + stickiness * C + bias * [c is first]) + lapse / K
     C[c] <- C[c] + kernel_rate * ([c = chosen] - C[c]), for each of the K options

@@ -1,6 +1,5 @@
 """A preset is a family of models under other parameter names, with some of its parts fixed."""
 
-import inspect
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -86,9 +85,8 @@ def preset(
         value = rest.pop(field, default)
         if field not in own and field not in free:
             fields[field] = _held(default, value, own) if field in family.parameters else value
-    equations = inspect.cleandoc(family.__doc__ or "").partition("\n")[2]
     body = {
-        "__doc__": f"{summary}\n{equations}",
+        "__doc__": summary,
         "__module__": __package__,
         "__annotations__": dict.fromkeys(fields, Any),
         "family": family,

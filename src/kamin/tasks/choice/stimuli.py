@@ -61,10 +61,12 @@ class GoNoGo(Standard):
         )
         means = _mean_outcomes(trials, stimulus, withheld)
         kind = (2 * (means.sum(axis=1) < 0) + means.argmax(axis=1))[stimulus]
-        curve = {"cue": (kind, CUES), "trial_of_the_cue": binned(trials.repetition(stimulus), 10)}
+        seen = trials.repetition(stimulus)
+        usual = seen < np.bincount(trials.session).max() / len(means)  # few cues come more often
+        curve = {"cue": (kind, CUES), "trial_of_the_cue": binned(seen, 10)}
         return {
             "P(correct)": trials.means(withheld == kind % 2, cue=(kind, CUES)),
-            "P(go)": trials.means(withheld == 0, **curve),
+            "P(go)": trials.means(withheld == 0, usual, **curve),
         }
 
     def check(self) -> None:
@@ -73,8 +75,10 @@ class GoNoGo(Standard):
 
 
 class Pairs(Standard):
-    """Pairs of options take turns. The first of each wins with its probability, the second
-    with the rest; `forgone` is what the other would have paid, unless feedback="partial".
+    """Pairs of options take turns, and the outcome of the other option may be shown too.
+
+    The first of a pair wins with its probability, and the second with the rest. `forgone` is what
+    the other would have paid, unless feedback="partial".
     """
 
     trials: int = 180
@@ -157,7 +161,9 @@ class Selection(Standard):
         best, worst = shown[offer, chances.argmax()], shown[offer, chances.argmin()]
         test = worst, ["choose A", "avoid B"]
         tested = trials.means(correct, transfer & (best != worst), transfer=test)
-        return {"P(better option)": curves} | ({"accuracy": tested} if len(tested) else {})
+        return {"P(better option)": curves.sort_index()} | (
+            {"accuracy": tested} if len(tested) else {}
+        )
 
     def check(self) -> None:
         super().check()
