@@ -12,6 +12,10 @@ from test_catalogue import truth_of
 import kamin as km
 from kamin.catalogue import find_model, find_task
 from kamin.core.numerics import log
+from kamin.data.dataset import open_table, read_dataset
+from kamin.engine.likelihood import Likelihood
+from kamin.engine.program import Program
+from kamin.engine.stimuli import stimuli_apart
 
 KERNEL = {"stickiness": 0.3, "kernel_rate": 0.4}
 EVERY_PART = "alpha", "beta", "alpha_neg", "initial", "decay", "kernel_rate", "stickiness"
@@ -54,6 +58,29 @@ def test_a_blank_forgone_outcome_leaves_the_rest_of_its_trial():
     replayed = km.replay("counterfactual(alpha=0.5)", table)
     assert replayed[["value_1", "value_2"]].to_numpy().tolist() == [[0, 0], [0.5, 0], [0.75, -0.5]]
     assert list(replayed["forgone_error"].isna()) == [True, False, False]
+
+
+def test_stimuli_in_lanes_of_their_own_give_the_same_likelihood():
+    model, free = km.models.BUILT_IN["gng_m3"](), ["ep", "pi", "stickiness"]
+    table = km.simulate(model, "go_nogo", subjects=2, sessions=2, trials=60, seed=1)
+    table = table.assign(forced=table["trial"] % 5 == 0, probe=table["trial"] % 7 == 0)
+    table.loc[::11, "choice"] = None
+    dataset = read_dataset(open_table(table, [model], {}), model, {})
+    program, theta = Program(model, dataset.columns, free), np.full((1, 3, 2), 0.3)
+    apart = stimuli_apart(program, dataset)
+    assert apart[1].sequence.max() + 1 == 16
+    log_lik, gradient = Likelihood(*apart, 3)(theta, np.arange(2))
+    for step, slope in ((0, 0), (1e-7, gradient[0].sum())):
+        replayed = km.replay(model, table, set=dict.fromkeys(free, 0.3 + step))
+        assert replayed["log_lik_replay"].sum() - log_lik.sum() == pytest.approx(
+            step * slope, abs=1e-10
+        )
+
+    class Spilling(type(model)):
+        def skip(self, state, trial):
+            return state
+
+    assert not Spilling().is_separable()
 
 
 @given(st.lists(st.tuples(st.floats(-3, 3), st.floats(0.5, 2)), min_size=4, max_size=4))

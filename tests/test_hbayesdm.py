@@ -118,7 +118,7 @@ TS = pd.DataFrame({"level1_choice": BANDIT["choice"], "reward": RANDOM(0, 2, 120
 TS["level2_choice"] = TS["level1_choice"] * 2 - RANDOM(0, 2, 120)
 PST = pd.DataFrame({"type": [12, 34, 56] * 40, "choice": GNG["keyPressed"], "reward": TS["reward"]})
 PST_RT = pd.DataFrame(
-    {"iter": np.arange(120) // 3 + 1, "cond": [1, 2, 3] * 40, "prob": 0.8, "RT": 0.8}
+    {"iter": np.arange(120) // 3 + 1, "cond": [1, 2, 3] * 40, "subjID": 1, "RT": 0.8}
 ).assign(choice=BANDIT["choice"], feedback=TS["reward"])
 ALT = BANDIT.assign(outcome=TS["reward"], bluePunish=RANDOM(1, 99, 120), orangePunish=50)
 

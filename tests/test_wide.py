@@ -28,7 +28,7 @@ def long(choices=CHOICES, outcomes=OUTCOMES):
 
 
 def wide(values, name, first=1):
-    frame = pd.DataFrame(list(map(list, values)), pd.Index(PEOPLE, name="id"))
+    frame = pd.DataFrame([dict(enumerate(row)) for row in values], pd.Index(PEOPLE, name="id"))
     return frame.rename(columns=lambda t: name.format(t + first))
 
 

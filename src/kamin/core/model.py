@@ -70,6 +70,15 @@ class Model(Record):
         """Why a table's answered rows cannot be coded as the model assumes, if they cannot."""
         return ""
 
+    def is_separable(self) -> bool:
+        """Whether no trial affects those of another stimulus, so that a fit may run them apart."""
+        return False
+
+    def runs_as(self, base: type["Model"]) -> bool:
+        """Whether the methods that the engine calls are all those of `base`."""
+        methods = "start", "respond", "learn", "skip"
+        return all(getattr(type(self), name) is getattr(base, name) for name in methods)
+
     @classmethod
     def parameter(cls, name: str) -> Parameter:
         """The declaration behind `alpha`, or behind one label's `alpha[A]`."""

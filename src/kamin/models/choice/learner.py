@@ -68,7 +68,7 @@ class Learner(Model):
 
     def start(self, trial: Trial) -> Any:
         memory = Memory(self.naive(trial), jnp.zeros_like(trial.choice))
-        stimuli = trial.sizes["stimulus"]
+        stimuli = trial.sizes.get("memories", trial.sizes["stimulus"])
         return jax.tree.map(lambda a: jnp.broadcast_to(a, (stimuli, *jnp.shape(a))), memory)
 
     def respond(self, state: Memory, trial: Trial) -> Distribution:
@@ -88,6 +88,9 @@ class Learner(Model):
         kernel = rules.choice_kernel(_recalled(state, trial).kernel, trial.choice, self.kernel_rate)
         return Memory(state.known, _stored(state.kernel, kernel, trial))
 
+    def is_separable(self) -> bool:
+        return self.runs_as(Learner)
+
     def check(self) -> None:
         self.one_of("choice_rule", *CHOICE_RULES)
 
@@ -98,12 +101,14 @@ def first(options: Array) -> np.ndarray:
 
 
 def _recalled(state: Memory, trial: Trial) -> Any:
+    if len(state.kernel) == 1:
+        return jax.tree.map(lambda table: table[0], state)
     return jax.tree.map(lambda table: rules.predict(table, trial.stimulus), state)
 
 
 def _stored(tables: Any, rows: Any, trial: Trial) -> Any:
     def stored(table: Array, row: Array) -> Array:
         shown = jnp.expand_dims(trial.stimulus, range(1, table.ndim))
-        return jnp.where(shown > 0, row, table)
+        return jnp.where(len(table) == 1 or shown > 0, row, table)
 
     return jax.tree.map(stored, tables, rows)

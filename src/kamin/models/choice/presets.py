@@ -56,6 +56,9 @@ class Preset(Model):
     def miscoded(self, columns: dict[str, np.ndarray]) -> str:
         return self.member.miscoded(columns)
 
+    def is_separable(self) -> bool:
+        return self.runs_as(Preset) and self.member.is_separable()
+
     def _completed(self, trial: Trial) -> Trial:
         """The row with stand-ins for the family's columns that the preset does not read."""
         sizes = {"stimulus": 1, "offered": trial.sizes.get("choice", 1)} | dict(trial.sizes)
