@@ -26,6 +26,11 @@ def _lacks_a_sign(values: np.ndarray) -> np.ndarray:
     return values == values.min() if one_sided else np.zeros(len(values), bool)
 
 
+def _not_seconds(values: np.ndarray) -> np.ndarray:
+    """A few slow responses are no sign of milliseconds, but a slow median is."""
+    return np.asarray((values <= 0) | (np.minimum(values, np.median(values)) >= 60))
+
+
 _TO_SIGNS = "2 * ({column} > {low}) - 1"
 ZERO_OR_ONE = Coding("0 or 1", lambda values: ~np.isin(values, (0, 1)), "{column} > {low}")
 PLUS_OR_MINUS = Coding("-1 or +1", lambda values: np.abs(values) != 1, _TO_SIGNS)
@@ -36,6 +41,4 @@ SIGNS = Coding(
 )
 NOT_NEGATIVE = Coding("0 or more", lambda values: values < 0)
 POSITIVE = Coding("above 0", lambda values: values <= 0)
-SECONDS = Coding(
-    "in seconds, above 0 and below 100", lambda values: abs(values - 50) >= 50, "{column} / 1000"
-)
+SECONDS = Coding("in seconds, and above 0", _not_seconds, "{column} / 1000")

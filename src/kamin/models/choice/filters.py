@@ -11,7 +11,9 @@ from kamin.core.codings import ZERO_OR_ONE
 from kamin.core.columns import Block, Choice, Number, Trial
 from kamin.core.numerics import is_zero, log, root
 from kamin.core.parameters import between, positive, real, unit
-from kamin.models.choice.learner import Latents, Learner, first
+from kamin.models.choice.learner import RARE, Latents, Learner, first
+
+_PER_POINT = "link_normal(0.1, 0.3)"  # a weight on payoffs that differ by several points
 
 
 class Beliefs(NamedTuple):
@@ -85,7 +87,7 @@ class KalmanThompson(Restless):
     citation = "Gershman (2018)"
 
     spread: float = positive(1.0, units=1, doc="factor on the SD of the samples")
-    lapse: float = unit(0.02, doc="share of choices made at random")
+    lapse: float = unit(0.02, prior=RARE, doc="share of choices made at random")
 
     def preferences(self, known: Beliefs, trial: Trial) -> Array:
         sds = self.spread * root(known.variances)
@@ -106,8 +108,8 @@ class Exploration(Learner):
     task = "exploration"
     citation = "Gershman (2018)"
 
-    w_value: float = real(0.1, units=0, doc="weight of the difference in value")
-    w_directed: float = real(0.1, units=0, doc="weight of the relative uncertainty")
+    w_value: float = real(0.1, units=0, prior=_PER_POINT, doc="weight of the gap in value")
+    w_directed: float = real(0.1, units=0, prior=_PER_POINT, doc="weight of the gap in SD")
     w_random: float = real(0.7, units=0, doc="weight of the difference over total uncertainty")
     variance: float = positive(100.0, free=False, units=0, doc="of a payoff, at a block's start")
     variance2: float = positive(100.0, tied="variance", units=0, doc="the second option's")

@@ -16,6 +16,7 @@ from kamin.core.numerics import is_zero
 from kamin.core.parameters import real, unit
 
 Latents = dict[str, Any]
+RARE = "link_normal(-3, 1)"  # the prior of a lapse that a model frees by default
 CHOICE_RULES = {"softmax": Softmax, "greedy": Greedy, "probit": Probit}
 
 

@@ -9,7 +9,7 @@ from kamin.core import rules
 from kamin.core.codings import NOT_NEGATIVE, SIGNED
 from kamin.core.columns import GAINS, LOSSES, Choice, Label, Number, Offered, Trial
 from kamin.core.parameters import between, positive, real, unit
-from kamin.models.choice.learner import Latents, Learner, first
+from kamin.models.choice.learner import RARE, Latents, Learner, first
 
 PRESSED = Choice(options=("go", "nogo"), names=("keyPressed",), codes=(("1", "go"), ("0", "nogo")))
 
@@ -78,7 +78,7 @@ class GoNoGo(Learner):
     task = "go_nogo"
     citation = "Guitart-Masip et al. (2012)"
 
-    lapse: float = unit(0.05, doc="share of choices made at random")
+    lapse: float = unit(0.05, prior=RARE, doc="share of choices made at random")
     alpha: float = unit(0.2, doc="learning rate")
     bias: float = real(0.5, units=0, doc="log odds added to go")
     pavlovian: float = positive(0.3, units=0, doc="weight of the stimulus's value V")

@@ -26,8 +26,12 @@ class ResponseTimes(Model):
     (choice, rt) ~ Diffusion(drift, boundary, non_decision, start_point)
     """
 
-    boundary: float = positive(1.5, units=0, doc="distance between the two boundaries")
-    non_decision: float = positive(0.25, units=0, bounds=(0, 5), doc="seconds not spent deciding")
+    boundary: float = positive(
+        1.5, units=0, prior="link_normal(0.4, 0.5)", doc="distance between the two boundaries"
+    )
+    non_decision: float = positive(
+        0.25, units=0, bounds=(0, 5), prior="link_normal(-1.3, 0.6)", doc="seconds of no deciding"
+    )
     start_point: float = unit(0.5, free=False, doc="where evidence starts; 1 is the first option")
     longest: float = 10.0
 

@@ -12,7 +12,7 @@ from kamin.core.columns import Block, Choice, Label, Number, Trial
 from kamin.core.distributions import Categorical
 from kamin.core.model import Model
 from kamin.core.parameters import between, positive, unit
-from kamin.models.choice.learner import Latents
+from kamin.models.choice.learner import RARE, Latents
 
 
 class Stores(NamedTuple):
@@ -45,14 +45,14 @@ class RLWM(Model):
     task = "set_sizes"
     citation = "Collins and Frank (2012)"
 
-    alpha: float = unit(0.03, doc="learning rate of Q")
-    rho: float = unit(0.85, doc="reliance on working memory within its capacity")
+    alpha: float = unit(0.03, prior="link_normal(-3, 1)", doc="learning rate of Q")
+    rho: float = unit(0.85, prior="link_normal(1.5, 1)", doc="reliance on working memory")
     capacity: float = between(2, 5, 3.5, doc="stimuli that working memory holds")
-    decay: float = unit(0.2, doc="rate at which working memory fades")
+    decay: float = unit(0.2, prior="link_normal(-1.5, 1)", doc="rate at which W fades")
     working_neg: float = unit(0.7, doc="factor on W's learning after no reward")
     slow_neg: float = unit(0.7, tied="working_neg", doc="factor on Q's learning after no reward")
-    stickiness: float = between(-1, 1, 0.02, doc="bonus for the last action")
-    lapse: float = unit(0.03, doc="share of choices made at random")
+    stickiness: float = between(-1, 1, 0.02, prior="link_normal(0, 0.15)", doc="of the last action")
+    lapse: float = unit(0.03, prior=RARE, doc="share of choices made at random")
     beta: float = positive(25.0, free=False, units=0, doc="inverse temperature")
     slow: str = "reward"
 
