@@ -39,7 +39,8 @@ if TYPE_CHECKING:
     from kamin.core.task import Sequential, Task
     from kamin.designs.design import Design
     from kamin.designs.reading import read_design
-    from kamin.engine.simulation import simulate, to_gymnasium, watch
+    from kamin.engine.simulation import simulate, simulate_in_parts, to_gymnasium, watch
+    from kamin.engine.work import using
     from kamin.inference.comparing import compare
     from kamin.inference.fitting import fit
     from kamin.inference.predictive import Check, check
@@ -100,7 +101,8 @@ _HOMES = {
     "kamin.core.task": "Sequential Task",
     "kamin.designs.design": "Design",
     "kamin.designs.reading": "read_design",
-    "kamin.engine.simulation": "simulate to_gymnasium watch",
+    "kamin.engine.simulation": "simulate simulate_in_parts to_gymnasium watch",
+    "kamin.engine.work": "using",
     "kamin.inference.comparing": "compare",
     "kamin.inference.fitting": "fit",
     "kamin.inference.predictive": "Check check",
@@ -149,8 +151,8 @@ __all__ = [
     "plot_power", "plot_predictions", "plot_recovery", "plot_simulation", "plot_strategies",
     "plot_subject", "policy_iteration", "positive", "read_design", "read_tracks", "real", "recover",
     "replay", "rules", "save", "save_events", "save_tracks", "scorecard_figure", "simulate",
-    "step_through", "tasks", "textbook", "time_course", "to_gymnasium", "track_steps", "unit",
-    "value_iteration", "watch",
+    "simulate_in_parts", "step_through", "tasks", "textbook", "time_course", "to_gymnasium",
+    "track_steps", "unit", "using", "value_iteration", "watch",
 ]  # fmt: skip
 
 

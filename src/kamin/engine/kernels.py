@@ -48,10 +48,14 @@ class Kernel:
         self, traced: Traced, job: str, function: Callable[..., Any], alone: bool = False
     ) -> None:
         """`alone` says that the function runs its lanes one at a time."""
-        self._traced, self._job, self._function = traced, job, function
+        self._fingerprint, self._job, self._function = traced.fingerprint, job, function
         self._simple = traced.simple_alone if alone else traced.simple
         self._options = _VECTORS | (_ALONE if alone else {})
         self._executable: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine compiles its own."""
+        return vars(self) | {"_executable": None}
 
     def __call__(self, *arguments: Any) -> list[Any]:
         """The leaves of the result. Every call must have the shapes of the first."""
@@ -67,7 +71,7 @@ class Kernel:
             return jax.tree.leaves(self._function(*jax.tree.unflatten(structure, leaves)))
 
         shapes = [str(jax.typeof(leaf)) for leaf in leaves]
-        identity = self._traced.fingerprint, self._job, shapes, _environment()
+        identity = self._fingerprint, self._job, shapes, _environment()
         key = hashlib.sha256(repr(identity).encode()).hexdigest()
         path = cache_folder() / "kernels" / key
         executable = _in_memory.pop(key, None) or _loaded(path)
@@ -117,7 +121,7 @@ def _environment() -> str:
     return repr((code, software, platform.uname()[:5], processor, jax.devices()[0].device_kind))
 
 
-def _is_private(folder: Path) -> bool:
+def is_private(folder: Path) -> bool:
     """A kernel is machine code, so it is kept only where nobody else can write."""
     status = folder.stat()
     return os.name == "nt" or (status.st_uid == os.getuid() and not status.st_mode & 0o022)
@@ -125,7 +129,7 @@ def _is_private(folder: Path) -> bool:
 
 def _loaded(path: Path) -> Any:
     with contextlib.suppress(Exception):  # whatever is wrong with a cached kernel, compile anew
-        if _is_private(path.parent):
+        if is_private(path.parent):
             code, arguments, results = pickle.loads(path.read_bytes())
             path.touch()
             return serialize_executable.deserialize_and_load(

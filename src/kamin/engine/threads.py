@@ -1,9 +1,13 @@
 """Running compiled code on every core."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
+from threading import Event
 from typing import Any, TypeVar
 
 import jax
@@ -11,15 +15,29 @@ import jax
 from kamin.errors import InputError
 
 T = TypeVar("T")
+# Within a thread: what tells it that its result is no longer wanted.
+_dropped: ContextVar[Event | None] = ContextVar("dropped", default=None)
 
 
 def thread_count() -> int:
-    """`KAMIN_THREADS`, or else the cores that this process may use."""
+    """`KAMIN_THREADS`, or else the cores that this process may use; but 1 within a thread."""
+    if _dropped.get():
+        return 1
     if given := os.environ.get("KAMIN_THREADS"):
         if not given.isdecimal() or int(given) < 1:
             raise InputError(f"KAMIN_THREADS is {given!r}. Set it to a whole number of 1 or more.")
         return int(given)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def inline(dropped: Event | None = None) -> Iterator[None]:
+    """The other cores are busy already, so all work stays on this thread."""
+    token = _dropped.set(dropped or Event())
+    try:
+        yield
+    finally:
+        _dropped.reset(token)
 
 
 @cache
@@ -28,14 +46,32 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "kamin")
 
 
-def side_by_side(work: Callable[[Any], T], parts: Sequence[Any]) -> Iterable[T]:
+def side_by_side(work: Callable[[Any], T], parts: Sequence[Any]) -> Iterator[T]:
     """`work` on each part, in order. Compiled code frees the interpreter, so threads overlap."""
 
     def in_double_precision(part: Any) -> T:
         with jax.enable_x64(True):  # this holds per thread
             return work(part)
 
-    threads = thread_count()
+    def in_a_thread(part: Any) -> T:
+        with inline(dropped):
+            return in_double_precision(part)
+
+    if (own := _dropped.get()) and own.is_set():
+        raise CancelledError  # after Ctrl-C, a long piece ends at its next pass over the data
+    threads, dropped = thread_count(), Event()
     if threads == 1 or len(parts) == 1:
-        return map(in_double_precision, parts)
-    return _pool(threads, os.getpid()).map(in_double_precision, parts)
+        yield from map(in_double_precision, parts)
+        return
+    pool, running = _pool(threads, os.getpid()), deque[Future[T]]()
+    try:
+        for part in parts:
+            running.append(pool.submit(copy_context().run, in_a_thread, part))
+            if len(running) > 2 * threads:  # results that wait their turn take memory
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        dropped.set()
+        for future in running:
+            future.cancel()

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from kamin.catalogue import AnyTask
 from kamin.core.priors import Floats
-from kamin.engine.simulation import task_of
+from kamin.engine.simulated_task import task_of
 from kamin.errors import InputError, unknown, whole_number
 from kamin.studies.chains import average_rewards, returns
 from kamin.tasks import Finite
