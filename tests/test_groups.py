@@ -179,7 +179,7 @@ def test_a_flat_likelihood_gives_no_false_certainty():
     table = learners(12).assign(choice=np.random.default_rng(0).integers(1, 3, 1200))
     fit = km.fit("delta", table)
     rate = row(fit, "median", "alpha")
-    assert rate.high - rate.low > 0.5
+    assert not rate.high - rate.low < 0.5
     assert fit.comparison.log_evidence[0] == pytest.approx(1200 * np.log(0.5), abs=3)
 
 
@@ -228,3 +228,10 @@ def test_a_fit_without_a_posterior_draws_its_estimates():
     old = km.load(Path(__file__).with_name("format_1"))
     assert (old.draw_subjects("delta", 3)["beta"] == old.subjects.beta.to_numpy()).all()
     assert set(old.draw_population("delta", 20).alpha) == set(old.subjects.alpha)
+
+
+def test_a_parameter_without_effect_gets_no_interval():
+    fit = km.fit("delta+loss_aversion", learners(12), validate=False)  # no outcome is a loss
+    assert fit.group.query("parameter == 'loss_aversion'")[["se", "low"]].isna().all(axis=None)
+    assert fit.group.query("parameter != 'loss_aversion'").low.notna().all()
+    assert "do not determine loss_aversion" in str(fit)

@@ -49,8 +49,7 @@ class Likelihood:
         self._spans = np.stack([first, np.diff(first, append=len(keep))])[:, by_unit]
         self._count = np.bincount(unit, minlength=dataset.unit.max() + 1)
         self._offset = np.cumsum(self._count) - self._count
-        lengths, rank = np.unique(-self._spans[1], return_inverse=True)
-        self._rank = rank.astype(np.uint16) if len(lengths) > 1 else None  # small ranks sort fast
+        self._rank, self._read = _ranks(self._spans[1]), ~dataset.missed
 
         with jax.enable_x64(True):
             self._rows = {name: jax.device_put(_padded(values)) for name, values in rows.items()}
@@ -60,8 +59,15 @@ class Likelihood:
                 lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, example
             )
         self._width = 1 if traced.runs_alone else TILE
-        job, function = f"gradient {free} {sorted(rows)}", _kernel(program, free, traced.lane_axis)
-        self._kernel = Kernel(traced, job, function, traced.runs_alone)
+        self._kernels = {
+            count: Kernel(
+                traced,
+                f"gradient {count} {sorted(rows)}",
+                _kernel(program, count, traced.lane_axis),
+                traced.runs_alone,
+            )
+            for count in (free, 0)
+        }
 
     def __call__(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For `theta` of shape (slot, parameter, point) and each point's unit: both results.
@@ -78,6 +84,20 @@ class Likelihood:
         sums = np.array([np.bincount(point, result, len(unit)) for result in results], float)
         return sums[0], sums[1:].reshape(self.slots, self._free, len(unit))
 
+    def without_gradient(self) -> "Likelihood":
+        """The same trials, with a kernel that is several times quicker."""
+        plain = copy.copy(self)
+        plain._free = 0
+        return plain
+
+    def up_to(self, wanted: np.ndarray) -> "Likelihood":
+        """Of only some trials of the dataset, which must come first in their sequences."""
+        before, (first, length) = np.append(0, np.cumsum(wanted[self._read])), self._spans
+        shorter = copy.copy(self)
+        shorter._spans = np.stack([first, before[first + length] - before[first]])
+        shorter._rank = _ranks(shorter._spans[1])
+        return shorter
+
     def with_scaled(self, column: str, factor: float) -> "Likelihood":
         """The likelihood of the same trials with one column in another unit."""
         scaled = copy.copy(self)
@@ -92,12 +112,20 @@ class Likelihood:
         # Tiles are dealt to the calls in turn, so that each gets long and short ones.
         theta, spans = (_dealt(a, calls, self._width) for a in (theta, spans.astype(np.int32)))
 
+        kernel = self._kernels[self._free]
+
         def run(call: int) -> np.ndarray:
             count = np.int32(len(range(call, tiles, calls)))
-            return np.asarray(self._kernel(count, theta[call], spans[call], self._rows)[0])
+            return np.asarray(kernel(count, theta[call], spans[call], self._rows)[0])
 
         results = np.stack(list(side_by_side(run, range(calls))), axis=2)
         return results[:, : -(-tiles // calls)].reshape(len(results), -1)[:, :lanes]
+
+
+def _ranks(lengths: np.ndarray) -> np.ndarray | None:
+    """The longest first, or None if all are equal."""
+    distinct, rank = np.unique(-lengths, return_inverse=True)
+    return rank.astype(np.uint16) if len(distinct) > 1 else None  # small ranks sort fast
 
 
 def _padded(values: np.ndarray) -> np.ndarray:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from kamin.core.priors import Floats
-from kamin.data.dataset import Dataset
+from kamin.engine.likelihood import Likelihood
 from kamin.inference.groups import importance
 from kamin.inference.groups.members import Normals, laplace
-from kamin.inference.groups.validation import early_part
+from kamin.inference.groups.validation import early_trials
 from kamin.inference.objective import Objective
 from kamin.inference.single import Search
 
@@ -14,14 +14,13 @@ from kamin.inference.single import Search
 class _Tilted:
     """The likelihood times the prior over a normal, which then stands in as the prior."""
 
-    def __init__(self, search: Search, dataset: Dataset, units: np.ndarray) -> None:
-        plan, axes = search.plan, list(search.priors.values())
-        gradient = search.likelihood if dataset is search.dataset else plan.likelihood(dataset)
-        self._posterior = Objective(gradient, axes, list(plan.fixed.values()))
-        self._value, self._units = plan.likelihood(dataset, gradient=False), units
+    def __init__(self, search: Search, likelihood: Likelihood, units: np.ndarray) -> None:
+        axes = list(search.priors.values())
+        self._posterior = Objective(likelihood, axes, list(search.plan.fixed.values()))
+        self._value, self._units = likelihood.without_gradient(), units
         self.discrete = False  # the objective has its own guard
         self.centre, self.sd = np.reshape(
-            [(a.centre, a.spread) for a in axes * gradient.slots], (-1, 2)
+            [(a.centre, a.spread) for a in axes * likelihood.slots], (-1, 2)
         ).T[..., None]
 
     def _normal(self, x: Floats) -> tuple[Floats, Floats]:
@@ -51,7 +50,9 @@ def checked_scores(search: Search, seed: int) -> dict[str, Floats]:
     everyone, totals = np.arange(len(units)), np.full((2, len(found.log_lik)), np.nan)
     with np.errstate(all="ignore"):
         mode = search.posterior.inverse(found.value[units].T).T
-        for i, part in enumerate([dataset, early_part(dataset)]):
+        for i, part in enumerate(
+            [search.likelihood, search.likelihood.up_to(early_trials(dataset))]
+        ):
             scorer = _Tilted(search, part, units)
             prior = Normals(
                 np.tile(scorer.centre.T, (len(units), 1)), np.diag(scorer.sd[:, 0] ** 2)

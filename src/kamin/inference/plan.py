@@ -33,9 +33,9 @@ class Plan:
     shared_formula: str = ""  # for the parameters that have none
     notes: tuple[str, ...] = ()
 
-    def likelihood(self, dataset: Dataset, gradient: bool = True) -> Likelihood:
+    def likelihood(self, dataset: Dataset) -> Likelihood:
         program = self.assignment.program(dataset.columns, [*self.free, *self.fixed])
-        return Likelihood(program, dataset, len(self.free) if gradient else 0)
+        return Likelihood(program, dataset, len(self.free))
 
 
 def make_plans(

@@ -127,7 +127,7 @@ def _group_lines(model: Mapping[str, Any], rows: pd.DataFrame, fits: pd.DataFram
     if len(rows):
 
         def interval(row: pd.Series) -> str:
-            return f"{row['low']:.3g} to {row['high']:.3g}"
+            return f"{row['low']:.3g} to {row['high']:.3g}" if pd.notna(row["low"]) else "-"
 
         medians = rows[rows["term"] == "median"].set_index("parameter")
         spread = rows[rows["term"].str.startswith("link_sd")].groupby("parameter")

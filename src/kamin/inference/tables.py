@@ -155,5 +155,6 @@ def effects_table(rows: Mapping[str, Sequence[Mapping[str, Any]]]) -> pd.DataFra
     """`group` of a hierarchical fit, from each model's rows."""
     table = pd.DataFrame([{"model": model, **row} for model, own in rows.items() for row in own])
     first = ["model", "parameter", "term", "estimate", "se", "low", "high"]
-    last = [column for column in ("scale", "statement") if column in table]
+    first += ["p_positive" if "p_positive" in table and "p" not in table else "p"]
+    first, last = [*first, "natural", "natural_low", "natural_high"], ["scale", "statement"]
     return table.reindex(columns=[*first, *(c for c in table if c not in first + last), *last])

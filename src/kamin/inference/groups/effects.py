@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +27,9 @@ class Effects:
     axes: Mapping[str, PriorAxis]
     frame: pd.DataFrame  # the variables
 
-    def of_estimate(self, group: Group, joint: Floats, plausible: Group) -> list[Row]:
+    def of_estimate(
+        self, group: Group, joint: Floats, plausible: Group, undetermined: Collection[str]
+    ) -> list[Row]:
         """For EM: t intervals for the coefficients, and plausible groups for the rest."""
         from scipy.special import stdtr, stdtrit
 
@@ -57,6 +59,10 @@ class Effects:
                 before, after = (self._natural(k, x) for x in pair)
                 change = after - before * self._is_effect(k)
                 row |= self._stated(k, before[0], after[0], change[0], change[1:])
+            if row["parameter"] in undetermined:
+                row = {
+                    n: v for n, v in row.items() if n in ("parameter", "term", "scale", "estimate")
+                }
             rows.append(row)
         return rows
 

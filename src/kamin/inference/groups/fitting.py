@@ -9,7 +9,7 @@ import pandas as pd
 
 from kamin.core.priors import Floats
 from kamin.data.cells import sorted_labels
-from kamin.data.dataset import Dataset
+from kamin.engine.likelihood import Likelihood
 from kamin.engine.progress import progress_bar
 from kamin.errors import InputError, counted, listing
 from kamin.inference import tables
@@ -46,7 +46,7 @@ def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
         )
     priors = Hyperpriors(search.plan, axes, layout) if sampling else None
     widest = np.array([WIDEST[axis.link.name] for axis in axes.values()])[layout.parameter]
-    scorer, effects = _scorer(search, layout, search.dataset), Effects(layout, axes, frame)
+    scorer, effects = _scorer(search, layout, search.likelihood), Effects(layout, axes, frame)
     em = EM(scorer, layout, widest, [options.seed])
     count = int(np.clip(MOST_KEPT // max(layout.loading.size, 1), 100, KEPT_DRAWS))
     with np.errstate(all="ignore"):  # a point that fails has no weight, and is no event
@@ -69,7 +69,7 @@ def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
                 search, effects, run.trace, draws.reshape(options.chains, -1, *draws.shape[1:])
             )
         else:
-            rows = effects.of_estimate(group, joint, plausible)
+            rows = effects.of_estimate(group, joint, plausible, record["undetermined"])
             converged = state.converged & (state.posterior.size >= FEWEST_EFFECTIVE)
             z = importance.resampled(state.sample, group.prior(layout), count, [options.seed, 0, 5])
             draws = _natural_draws(search, layout, z)
@@ -118,7 +118,9 @@ def _by_em(search: Search, em: EM, options: Options) -> tuple[State, dict[str, F
         if options.validate:
             scores["cv_subjects"] = validation.held_out_subjects(em, state)
             bar.update()
-            early = _scorer(search, em.layout, validation.early_part(search.dataset))
+            early = _scorer(
+                search, em.layout, search.likelihood.up_to(validation.early_trials(search.dataset))
+            )
             scores["cv_later"] = validation.later_trials(em, state, early)
     return state, scores
 
@@ -153,13 +155,9 @@ def _layout(
     return layout, variables.frame.assign(**levels), formulas
 
 
-def _scorer(search: Search, layout: Layout, dataset: Dataset) -> Members:
-    plan = search.plan
-    gradient = search.likelihood if dataset is search.dataset else plan.likelihood(dataset)
-    value = plan.likelihood(dataset, gradient=False)
-    return Members(
-        gradient, value, list(search.priors.values()), list(plan.fixed.values()), layout, dataset
-    )
+def _scorer(search: Search, layout: Layout, likelihood: Likelihood) -> Members:
+    axes, fixed = list(search.priors.values()), list(search.plan.fixed.values())
+    return Members(likelihood, axes, fixed, layout, search.dataset)
 
 
 def _alone(search: Search, layout: Layout) -> Normals:
@@ -182,10 +180,17 @@ def _described(
     notes = []
     if not state.converged:
         notes.append(f"EM has NOT converged in {state.round} rounds. Try fewer free parameters.")
-    if not sampling and (weak := [n for n, r in reliability.items() if r < 1.5 * FLOOR]):
+    undetermined = [name for name, value in reliability.items() if value < FLOOR / 4]
+    if undetermined and not sampling:
         notes.append(
-            f"These data cannot tell subjects apart in {listing(weak)}: the SD heads to 0, or the "
-            "parameter has little effect. The estimates of subjects say nothing beyond the group's."
+            f"These data do not determine {listing(undetermined)}, so there are no intervals: the "
+            "likelihood is flat there, as it is at a limit. Use --set, or --method mcmc."
+        )
+    weak = [name for name, value in reliability.items() if FLOOR / 4 <= value < 1.5 * FLOOR]
+    if weak and not sampling:
+        notes.append(
+            f"These data cannot tell subjects apart in {listing(weak)}: the SD heads to 0, and is "
+            "held just above it. The estimates of subjects say nothing beyond the group's."
         )
     if len(layout.subject) > layout.subjects:
         notes.append(
@@ -209,6 +214,7 @@ def _described(
         "importance_draws": int(state.sample.blocks.sum()) * importance.BLOCK,
         "least_effective_draws": float(state.posterior.size.min()),
         "reliability": reliability,
+        "undetermined": [] if sampling else undetermined,
     }
     return record, notes
 

@@ -47,14 +47,21 @@ class _Evidence:
         self.scores = np.einsum("nip,ni->np", self.design, self.slope)
         self.information = np.tensordot(self.design, self.curvature @ self.design, _BOTH)
 
-    def inverse_information(self, least: float) -> Floats:
-        """Of the coefficients, with at least a share of what known members would give."""
+    def inverse_information(self, least: float, uphill: bool = True) -> Floats:
+        """Of the coefficients, with at least a share of what known members would give.
+
+        Where the evidence curves upward, a step takes that curvature's size, and an error none.
+        """
         complete = np.tensordot(self.design, self.design, _BOTH)
         # A fold of a cross-validation may lack a level.
         complete += np.diag(1e-9 * complete.diagonal() + (complete.diagonal() == 0))
         whiten = np.linalg.inv(np.linalg.cholesky(complete))
         share = whiten @ self.information @ whiten.T
-        return whiten.T @ of_eigenvalues(share, lambda v: 1 / np.maximum(np.abs(v), least)) @ whiten
+        return (
+            whiten.T
+            @ of_eigenvalues(share, lambda v: 1 / np.maximum(np.abs(v) if uphill else v, least))
+            @ whiten
+        )
 
 
 def improved(
@@ -134,7 +141,7 @@ def uncertainty(layout: Layout, group: Group, posterior: Normals | Weighed) -> F
     observed = np.tensordot(moved, pulled, ((0, 2), (0, 2))) - expected
     cross = np.tensordot(at.design, pulled, ((0, 1), (0, 2)))
 
-    alone = at.inverse_information(1e-4)
+    alone = at.inverse_information(1e-4, uphill=False)
     remainder = observed - cross.T @ alone @ cross
     interior = np.linalg.eigvalsh(at.reliability).min(initial=1) > 1.5 * FLOOR
     if not (interior and np.linalg.eigvalsh(remainder - expected / 10).min(initial=1) > 0):

@@ -40,13 +40,12 @@ class Members:
     def __init__(
         self,
         likelihood: Likelihood,
-        value_only: Likelihood,
         axes: Sequence[PriorAxis],
         fixed: Sequence[float],
         layout: Layout,
         dataset: Dataset,
     ) -> None:
-        self._gradient, self._value = likelihood, value_only
+        self._gradient, self._value = likelihood, likelihood.without_gradient()
         self._axes, self._fixed = axes, np.array(fixed, float)[:, None]
         self._parameter, self.discrete = layout.parameter, likelihood.discrete
         member = np.full(dataset.unit.max() + 1, -1)

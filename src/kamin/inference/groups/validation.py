@@ -38,12 +38,11 @@ def held_out_subjects(em: EM, state: State) -> Floats:
     return scores
 
 
-def early_part(dataset: Dataset) -> Dataset:
-    """The dataset with the later trials of each unit marked as missed, so that none is read."""
+def early_trials(dataset: Dataset) -> np.ndarray:
+    """True for the first trials of each unit."""
     unit = dataset.unit[dataset.cell]
     before = pd.Series(dataset.scored).groupby(unit).cumsum().to_numpy() - dataset.scored
-    late = before >= np.ceil(EARLY * np.bincount(unit, dataset.scored))[unit]
-    return replace(dataset, missed=dataset.missed | late)
+    return np.asarray(before < np.ceil(EARLY * np.bincount(unit, dataset.scored))[unit])
 
 
 def later_trials(em: EM, state: State, early: Scorer) -> Floats:
