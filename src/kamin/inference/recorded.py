@@ -102,13 +102,18 @@ def input_columns(fit: Fit) -> list[str]:
 
 def _own_copy(fit: Fit) -> tuple[pd.DataFrame, Reading]:
     """The input, and the options that make up for its no longer being in several files."""
-    read, frame = fit.run["data"], fit.trials[input_columns(fit)]
-    columns = {role: read["roles"][role] for role in ("subject",) if role in read["roles"]}
-    stated = fit.run["settings"]["reading"].get("columns", {})
+    read, stated = fit.run["data"], fit.run["settings"]["reading"].get("columns", {})
+    frame, roles = fit.trials[input_columns(fit)][: read["rows"]], read["roles"]
+    columns = {role: roles[role] for role in ("subject",) if role in roles}
     if re.match(r"[\d,]+ files in ", read["source"]) and stated.get("session") not in ("", "none"):
         file = "path_file" if "path_file" in frame else "file"
-        columns["session"] = list(dict.fromkeys([*read["roles"].get("session", ()), file]))
-    return frame[: read["rows"]], {"columns": columns}
+        keys = frame.filter({*roles.get("subject", ()), *roles.get("session", ())} - {file})
+        if (
+            keys.assign(**{file: frame[file]}).duplicated().sum()
+            < keys.assign(_=0).duplicated().sum()
+        ):
+            columns["session"] = list(dict.fromkeys([*roles.get("session", ()), file]))
+    return frame, {"columns": columns}
 
 
 def outcome_source(

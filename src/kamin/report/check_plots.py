@@ -43,7 +43,9 @@ def plot_check(
             handles += ax.plot(at, part["mean"], "_", markersize=8, mew=2, color=look["color"])
         colour = look["color"] if by == "condition" else "black"
         dots = ax.plot(at, part["observed"], "o", markersize=3, color=colour, zorder=3)
-    if not is_curve:
+    if is_curve:
+        ax.xaxis.get_major_locator().set_params(integer=True)
+    else:
         labels = [
             plain(
                 textwrap.fill(
