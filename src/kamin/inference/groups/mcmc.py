@@ -27,6 +27,7 @@ from kamin.inference.groups.subject_moves import (
 WINDOWS = (25, 75, 150, 300)  # the sweeps of the warm-up after which the moves are tuned
 MOST_THINNING = 16
 MOST_TRIES = 64
+STUCK = 0.25  # the chance of eight refusals in a row, above which a member gets more tries
 WEAK = 0.6  # a reliability below which a parameter needs the joint move
 # The largest R-hat and the least effective size. Among many subjects, chance alone exceeds 1.01.
 GOOD = {"group": (1.01, 400), "subjects": (1.05, 100)}
@@ -80,7 +81,7 @@ class State:
     at: Position
     trace: Trace  # filled in place
     jumps: Jumps
-    refusals: Floats  # each member's mean square chance of staying, summed over this window
+    refusals: Floats  # each member's chance of staying for eight sweeps, summed over this window
     reach: Floats  # of each member's walk
     guide: Guide
     visited: Floats  # (sweep of the warm-up, chain, number of the joint move)
@@ -182,7 +183,7 @@ class Sampler:
         since = max(end for end in (0, *WINDOWS) if end < state.sweep)
         stuck = state.refusals / (state.sweep - since)
         tries = (
-            np.minimum(state.jumps.tries * np.clip(stuck / 0.25, 1, 3), MOST_TRIES)
+            np.minimum(state.jumps.tries * np.clip(stuck / STUCK, 1, 3), MOST_TRIES)
             .round()
             .astype(int)
         )
