@@ -153,6 +153,14 @@ def test_a_wrong_file_stops_alone_and_is_reported_in_a_batch(write, arena, conte
     assert "trials" in repr(tracks) and measure_tracks(tracks)["latency"].count() == 1
 
 
+def test_a_diameter_given_as_the_radius_is_noticed(write):
+    laps = [(i / 10, 95 * np.cos(i / 40), 95 * np.sin(i / 40)) for i in range(400)]
+    paths = [write(text(laps), f"{i}.csv") for i in range(5)]
+    assert not any(track.problem for track in read_tracks(paths, write(ARENA, "pool.txt")))
+    tracks = read_tracks(paths, write(ARENA.replace("100", "200"), "pool.txt"))
+    assert all("middle of the pool" in track.problem for track in tracks)
+
+
 SHEET = """\
 _TrackID;_TargetID;_Day;_Trial;_Arena;_TrackFile;_TrackFileFormat;_TrackIndex;_PathEnd;Group;Probe
 T1;007;2;1;pool.txt;raw\\a.csv;raw.csv;;;drug;TRUE

@@ -3,7 +3,6 @@
 import functools
 import math
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,11 +18,11 @@ from kamin.tracks.arena import CENTIMETRES, SECONDS, Arena, read_arena
 from kamin.tracks.calibration import read_calibration
 from kamin.tracks.formats import NotATrack, Recording, TrackReader
 from kamin.tracks.labels import Entry, read_experiment, selected, tidy_labels
+from kamin.tracks.misfits import with_arenas_judged
 from kamin.tracks.track import Track, Tracks
 
 Source = str | os.PathLike[str]
 RESULTS = ("tracks.csv", "steps.csv")
-_CONDEMNING = 5  # tracks that do not fit an arena, if they are also a quarter of those in it
 
 
 def read_tracks(
@@ -90,7 +89,7 @@ def read_tracks(
     labels, from_headers = tidy_labels(given, headers)
     labels = selected(labels, covariates, where)
     labels = labels[[name for name in labels if name not in from_headers] + from_headers]
-    tracks = _with_arenas_judged([tracks[row] for row in labels.index], notes)
+    tracks = with_arenas_judged([tracks[row] for row in labels.index], notes)
     if repair:
         tracks = [track.repaired() for track in tracks]
     if cut:
@@ -206,20 +205,3 @@ def _placed(
 @functools.lru_cache
 def _sized(arena: Arena, unit: str) -> Arena:
     return replace(arena, diameter=2 * arena.pool.radius * CENTIMETRES[unit])
-
-
-def _with_arenas_judged(tracks: list[Track], notes: list[str]) -> list[Track]:
-    """Where many tracks leave an arena it is wrong, even for those that stay inside."""
-    swum = Counter(track.arena for track in tracks if len(track.time))
-    misfits = Counter(track.arena for track in tracks if len(track.time) and track.problem)
-    if misfits:
-        notes.append(
-            "Check that the arena is in the tracks' own coordinates, with radii and not "
-            "diameters. If the lens distorts the pool, give --calibration."
-        )
-    wrong = {a for a, count in misfits.items() if count >= _CONDEMNING and count > swum[a] / 4}
-    problem = "many tracks in this arena do not fit it"
-    return [
-        replace(track, problem=problem) if not track.problem and track.arena in wrong else track
-        for track in tracks
-    ]
