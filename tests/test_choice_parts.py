@@ -53,6 +53,14 @@ def test_parts_against_plain_loops(name, task, loop, parts):
     np.testing.assert_allclose(table["log_lik"], expected, atol=1e-9)
 
 
+def test_a_greedy_learner_can_be_fitted():
+    model, truth = "foraging_q(choice_rule=greedy, beta=1)", {"alpha": 0.4, "lapse": 0.2}
+    table = km.simulate(model, "baited", set=truth, subjects=6, seed=1)
+    fitted = km.fit(model, table, free="lapse", method="mle", starts=200).subjects
+    assert fitted["log_lik"].mean() > table["log_lik"].sum() / 6 - 1
+    assert dict(fitted[list(truth)].median()) == pytest.approx(truth, abs=0.05)
+
+
 def test_a_blank_forgone_outcome_leaves_the_rest_of_its_trial():
     table = pd.DataFrame({"choice": [1, 1, 2], "outcome": [1, 1, 0], "forgone": [None, -1, 1]})
     replayed = km.replay("counterfactual(alpha=0.5)", table)

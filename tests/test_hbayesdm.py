@@ -146,6 +146,7 @@ ALT = BANDIT.assign(outcome=TS["reward"], bluePunish=RANDOM(1, 99, 120), orangeP
         ("pst_Q", PST, "choice = choice + 1", "reads the choice as 1, 0"),
         ("pst_Q", PST, "reward = reward * 2 - 1", "0 or 1"),
         ("pstRT_rlddm6", PST_RT, "RT = RT * 1000", "RT / 1000"),
+        ("pstRT_rlddm1", PST_RT, "RT = RT - 0.75 * (iter == 3)", "above 0.1.*--where"),
         ("pstRT_rlddm1", PST_RT, "choice = choice - 1", "as 1, 2"),
         ("alt_delta", ALT, "outcome = outcome * 2 - 1", "0 or 1"),
     ],

@@ -81,13 +81,15 @@ def check_coding(roles: Roles, name: str, kind: Number, values: np.ndarray) -> N
     bad[used] = kind.coding.breaks(values[used])
     low, high = (cells.as_text(end) for end in (values[used].min(), values[used].max()))
     term = f"`{column}`" if column not in roles.sources else f"({column})"
-    recoded = kind.coding.remedy.format(column=term, low=low) if bad.any() else ""
-    example = f", as in {option('--column', f'{name}={recoded}')}" if recoded else ""
+    advice = "Correct it, or leave such rows out with --where"
+    if kind.coding.remedy and bad.sum() > used.sum() / 20:
+        recoded = kind.coding.remedy.format(column=term, low=low)
+        advice = f"Recode it, as in {option('--column', f'{name}={recoded}')}"
     roles.table.refuse(
         bad,
         column,
         f"this model needs the {name} to be {kind.coding.text}, but the column runs from {low} to "
-        f"{high} and here has {{cell}}. Recode it{example}, or choose another model.",
+        f"{high} and here has {{cell}}. {advice}, or choose another model.",
     )
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from kamin.core.codings import PLUS_OR_MINUS, SIGNED, SIGNS, ZERO_OR_ONE
-from kamin.core.columns import Block, Choice, Label, Number, Offered
+from kamin.core.codings import PLUS_OR_MINUS, SECONDS, SIGNED, SIGNS, ZERO_OR_ONE, Coding
+from kamin.core.columns import Block, Choice, Label, Number, Offered, Response
 from kamin.core.model import Model
 from kamin.models.choice.aversive import Aversive, StoredCosts
 from kamin.models.choice.delta_rules import DeltaKernel, ExperienceWeighted, Fictitious
@@ -15,7 +15,7 @@ from kamin.models.choice.filters import KalmanUCB
 from kamin.models.choice.iowa import ORL, VPP, PVLDecay, PVLDelta
 from kamin.models.choice.opponents import GainsAndLosses, GoNoGo
 from kamin.models.choice.presets import Free, preset
-from kamin.models.choice.response_times import RLDDM, RT, ChangingBoundary
+from kamin.models.choice.response_times import RLDDM, ChangingBoundary
 from kamin.models.choice.two_step import TwoStep
 
 NARROW, CAUCHY = "half_normal(0.2)", "half_cauchy(1)"
@@ -240,9 +240,12 @@ def _selection() -> list[type[Model]]:
         "tau": within("non_decision", 0.1, math.inf, CAUCHY, prior="link_normal(-2, 1)"),
         "v": real("beta", NARROW),
     }
+    slow_enough = Coding(
+        "in seconds, and above 0.1", lambda rt: SECONDS.breaks(rt) | (rt <= 0.1), SECONDS.remedy
+    )
     timed = {
         "stimulus": Label(names=("cond",)),
-        ("choice", "rt"): (_choice(2), RT),
+        ("choice", "rt"): (_choice(2), Response(coding=slow_enough)),
         "outcome": Number(names=("feedback",), coding=ZERO_OR_ONE),
     }
     return [
