@@ -99,6 +99,16 @@ def test_a_bad_cell_is_named_by_row_and_trial(write):
         read(write(frame.to_csv()))
 
 
+def test_a_missing_or_repeated_column_never_shifts_the_trials(write):
+    frame = wide(CHOICES, "choice_{}").join(wide(OUTCOMES, "reward_{}"))
+    blanked = np.where(np.arange(12) == 3, np.nan, OUTCOMES)
+    assert read(frame.drop(columns="reward_4")).digest() == read(long(CHOICES, blanked)).digest()
+    with pytest.raises(km.InputError, match="both 'reward_3'"):
+        read(write(frame.rename(columns={"reward_4": "reward_3"}).to_csv()))
+    with pytest.raises(km.InputError, match="a header but no rows"):
+        read(write(frame[:0].to_csv()))
+
+
 def test_a_long_table_with_a_column_for_each_option_stays_long():
     table = long().assign(**{f"reward_{k}": 0.5 for k in range(1, 9)})
     assert read(table).digest() == read(long()).digest()

@@ -41,18 +41,27 @@ class Wide:
         return int(max(values.shape[1] for values in self.series.values()))
 
 
+Source = tuple[File, Sheet, Wide]
+
+
 def _numbered_columns(header: Sequence[str], nameless: str) -> dict[str, list[int]]:
-    """For each run such as Choice_1, Choice_2, ...: its name, and its columns' places in order."""
+    """For each run such as Choice_1, Choice_2, ...: its name, and each trial's column, or -1."""
     found: dict[str, tuple[str, dict[int, int]]] = {}
+    repeated: dict[str, str] = {}
     for place, name in enumerate(header):
         if match := _NUMBERED.fullmatch(name.strip()):
             stem = (match[1] + match[3]).strip(" _.-") or nameless
-            found.setdefault(name_key(stem), (stem, {}))[1][int(match[2])] = place
-    return {
-        stem: [places[number] for number in sorted(places)]
-        for stem, places in found.values()
-        if stem and len(places) >= FEWEST_TRIALS and min(places) <= 1
-    }
+            places = found.setdefault(name_key(stem), (stem, {}))[1]
+            repeated |= {name_key(stem): name} if int(match[2]) in places else {}
+            places[int(match[2])] = place
+    series = {}
+    for key, (stem, places) in found.items():
+        first, last = min(places), max(places)
+        if stem and len(places) >= max(FEWEST_TRIALS, last / 2) and first <= 1:
+            if key in repeated:
+                raise InputError(f"Two columns are both {repeated[key]!r}. Rename one of them.")
+            series[stem] = [places.get(number, -1) for number in range(first, last + 1)]
+    return series
 
 
 def _series(header: Sequence[str], names: Names, nameless: str = "") -> dict[str, list[int]]:
@@ -69,11 +78,13 @@ def _as_wide(frame: pd.DataFrame, series: dict[str, list[int]], names: Names) ->
     own = own.loc[:, (own != "").any()]
     if not any(name_key(name) in names.subject for name in own):
         if own.shape[1] and own.iloc[:, 0].is_unique:
-            own = own.set_axis(["subject", *own.columns[1:]], axis=1)
+            is_nameless = own.columns[0] in ("column_1", "index")
+            own = own.iloc[:, int(is_nameless) :].assign(subject=own.iloc[:, 0])
         else:
             own.insert(0, "subject", (own.index + 1).astype(str))
     labels = own[[name for name in own if name_key(name) in {*names.subject, *names.session}]]
-    values = {stem: frame.iloc[:, places].to_numpy(object) for stem, places in series.items()}
+    grid = np.pad(frame.to_numpy(object), [(0, 0), (0, 1)], constant_values="")
+    values = {stem: grid[:, places] for stem, places in series.items()}
     return Wide(values, own, pd.Index(list(map("_".join, labels.to_numpy()))))
 
 
@@ -86,7 +97,7 @@ def _lengthened(wide: Wide) -> tuple[pd.DataFrame, np.ndarray]:
         codes, distinct = pd.factorize(padded.ravel(), use_na_sentinel=False)
         texts = np.array(list(map(cells.as_text, distinct)), object)
         series[stem] = texts[codes].reshape(shape)
-        filled |= ~np.array(list(map(cells.is_miss, texts)))[codes].reshape(shape)
+        filled |= ~np.array(list(map(cells.is_miss, texts)), bool)[codes].reshape(shape)
     row, trial = np.nonzero(np.cumsum(filled[:, ::-1], axis=1)[:, ::-1])
     columns = {"trial": (trial + 1).astype(str)} | {s: v[row, trial] for s, v in series.items()}
     return wide.own.iloc[row].reset_index(drop=True).assign(**columns), row
@@ -115,7 +126,7 @@ def long_sheets(
     series = [_series(list(map(str, s.header)), names, _first_word(s.name)) for _, s in sheets]
     if not any(name_key(stem) in names.expected for found in series for stem in found):
         return None
-    groups: dict[object, list[tuple[File, Sheet, Wide]]] = {}
+    groups: dict[object, list[Source]] = {}
     for (file, sheet), found in zip(sheets, series, strict=True):
         if found:
             sheet, wide = _wide_sheet(sheet, found, names)
@@ -127,7 +138,7 @@ def long_sheets(
                 "files of one layout."
             )
     joined = [whole for group in groups.values() for whole in _joined(group)]
-    _check_together(joined, reading)
+    _check_together(joined, names, reading)
     others = [file.path for (file, _), found in zip(sheets, series, strict=True) if not found]
     return [(file, _long_sheet(sheet, wide)) for file, sheet, wide in joined], others
 
@@ -149,7 +160,7 @@ def _wide_sheet(sheet: Sheet, series: dict[str, list[int]], names: Names) -> tup
     return replace(sheet, lines=sheet.lines[keep]), _as_wide(frame[keep], series, names)
 
 
-def _joined(group: list[tuple[File, Sheet, Wide]]) -> list[tuple[File, Sheet, Wide]]:
+def _joined(group: list[Source]) -> list[Source]:
     """Files of the same subjects as one, unless each holds the same things, as sessions do."""
     stems = [tuple(sorted(map(name_key, wide.series))) for _, _, wide in group]
     if len(set(stems)) == 1:
@@ -174,7 +185,7 @@ def _joined(group: list[tuple[File, Sheet, Wide]]) -> list[tuple[File, Sheet, Wi
     return [(file, replace(sheet, name=f"{name}+{rest[-1]}"), replace(first, series=series))]
 
 
-def _check_together(joined: list[tuple[File, Sheet, Wide]], reading: Reading) -> None:
+def _check_together(joined: list[Source], names: Names, reading: Reading) -> None:
     (file, sheet, first), *others = joined
     stated = {role.strip().lower() for role in (*reading.get("columns", {}), *file.fields)}
     seen = dict.fromkeys(first.keys, sheet.name)
@@ -187,7 +198,8 @@ def _check_together(joined: list[tuple[File, Sheet, Wide]], reading: Reading) ->
             )
         twice = [key for key in wide.keys if seen.setdefault(key, other.name) != other.name]
         if twice and not stated & {"subject", "session"}:
-            where, subject = next(iter(file.fields), "file"), first.own.columns[0]
+            where = next(iter(file.fields), "file")
+            subject = next(name for name in first.own if name_key(name) in names.subject)
             raise InputError(
                 f"The subject {twice[0]!r} is in {seen[twice[0]]} and in {other.name}. If those "
                 f"are two people, use {option('--column', f'subject={where},{subject}')}; if "
