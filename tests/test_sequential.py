@@ -119,8 +119,9 @@ def test_the_successor_representation_matches_a_plain_loop():
         ("navigator(cells=40)", "matching_to_place(trials=6, limit=9, probes=5, probe_time=4)"),
     ],
 )
-def test_a_saved_simulation_replays_to_the_same_numbers(model, task, tmp_path):
-    table = km.simulate(model, task, subjects=2, sessions=2, rows="steps", seed=1)
+@pytest.mark.parametrize("sessions", [1, 2])
+def test_a_saved_simulation_replays_to_the_same_numbers(model, task, sessions, tmp_path):
+    table = km.simulate(model, task, subjects=2, sessions=sessions, rows="steps", seed=1)
     km.save(table.sample(frac=1, random_state=0), tmp_path / "steps.csv")
     replayed = km.replay(model, tmp_path / "steps.csv")
     for name in ("log_lik", "prediction_error"):

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from kamin.core import rules
-from kamin.core.columns import Choice, Number, Response, Trial
+from kamin.core.columns import Block, Choice, Number, Response, Trial
 from kamin.core.distributions import Distribution, Softmax
 from kamin.core.features import Weights, read
 from kamin.core.parameters import positive, unit
@@ -18,7 +18,7 @@ from kamin.errors import whole_number
 from kamin.models.sequential.critics import ActorCritic, Latents
 from kamin.models.sequential.linear import Linear, is_last
 
-_BEFORE = {"pool_radius": Number, "x": Number, "y": Number}
+_BEFORE = {"day": Block(resets=False), "pool_radius": Number, "x": Number, "y": Number}
 _AFTER = {
     "outcome": Number,
     "next_x": Number,
