@@ -21,6 +21,7 @@ from kamin.inference.groups.subject_moves import (
     jumped,
     scored,
     sites_of,
+    times,
     walked,
 )
 
@@ -82,6 +83,7 @@ class State:
     trace: Trace  # filled in place
     jumps: Jumps
     refusals: Floats  # each member's chance of staying for eight sweeps, summed over this window
+    strayed: np.ndarray  # whether it has been far from its guess, as in another mode
     reach: Floats  # of each member's walk
     guide: Guide
     visited: Floats  # (sweep of the warm-up, chain, number of the joint move)
@@ -140,6 +142,7 @@ class Sampler:
                 np.sqrt(np.maximum(0.7 * far / z.shape[2], 0.7)),
             ),
             refusals=np.zeros(len(members)),
+            strayed=np.zeros(len(members), bool),
             reach=np.full(len(members), 2 / z.shape[2] ** 0.5),
             guide=Guide(numbers.mean(axis=0), np.diag(numbers.std(axis=0)), 0.3),
             visited=np.empty((WINDOWS[-1], chains, numbers.shape[1])),
@@ -157,6 +160,9 @@ class Sampler:
         at = self._given(state.at, generator)
         guess = Guess(self._layout, self._sites, at.group)
         at, chance = jumped(scorer, guess, at, state.jumps, generator)
+        if state.sweep < WINDOWS[-1]:
+            far = (times(guess.whiten, at.z - guess.mean) ** 2).sum(axis=2) > 20 + 5 * at.z.shape[2]
+            state = replace(state, strayed=state.strayed | far.any(axis=0))
         at, stepped = walked(scorer, guess, at, state.reach, generator)
         carried = np.zeros(1)
         if self._weak.any():
@@ -182,11 +188,9 @@ class Sampler:
             return state
         since = max(end for end in (0, *WINDOWS) if end < state.sweep)
         stuck = state.refusals / (state.sweep - since)
-        tries = (
-            np.minimum(state.jumps.tries * np.clip(stuck / STUCK, 1, 3), MOST_TRIES)
-            .round()
-            .astype(int)
-        )
+        spare = ~state.strayed & (stuck < STUCK / 2) & (state.sweep >= WINDOWS[-2])
+        tries = state.jumps.tries * np.where(spare, 1 / 6, np.clip(stuck / STUCK, 1, 3))
+        tries = tries.round().clip(1, MOST_TRIES).astype(int)
         seen = np.concatenate(state.visited[state.sweep // 4 : state.sweep])
         centred, share = seen - seen.mean(axis=0), 1 / (1 + 30 * seen.shape[1] / len(seen))
         spread = centred.T @ centred / len(seen)
