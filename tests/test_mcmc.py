@@ -1,6 +1,7 @@
 """MCMC, against quadrature, published answers, its own priors, ArviZ and NumPyro."""
 
 import copy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -224,3 +225,14 @@ def test_bahrami_against_quadrature(data):
 def test_bad_options_stop(options, message):
     with pytest.raises(km.InputError, match=message):
         km.fit(Measured, EXAMPLE, **{"method": "mcmc"} | options)
+
+
+def test_a_stored_folder_opens_whole_and_replays():
+    stored = km.load(Path(__file__).with_name("format_1_mcmc"))
+    draws = stored.posteriors["delta"]["group"].sel(term="alpha: site[T.b]")
+    assert float(draws.mean()) == pytest.approx(row(stored, "site[T.b]", "alpha").estimate)
+    assert stored.draw_subjects("delta", 5)["alpha"].shape == (5, 6)
+    assert stored.draw_population("delta", 50).alpha.between(0, 1).all()
+    again = km.replay("delta", stored.trials[["subject", "trial", "choice", "outcome"]], fit=stored)
+    assert list(again.log_lik) == pytest.approx(list(stored.trials.log_lik))
+    assert "hierarchical MCMC over 6 subjects" in str(stored)

@@ -103,6 +103,7 @@ def _record(pairs: list[tuple[Fit, dict[str, str]]], places: list[str], prior_co
         "method": methods.pop() if len(methods) == 1 else "map" if "map" in methods else "em",
         "why_method": "",
         "by": list(dict.fromkeys(name for settings in each for name in settings["by"])),
+        "labels": list(dict.fromkeys(name for own in each for name in own.get("labels", ()))),
         "compared": places,
         "prior_count": prior_count,
         "models": {

@@ -11,8 +11,9 @@ from kamin.inference.groups import em
 from kamin.inference.groups.effects import Effects
 from kamin.inference.groups.group import Group
 from kamin.inference.groups.hyperpriors import Hyperpriors
-from kamin.inference.groups.mcmc import GOOD, Sampler, Trace, Verdict, judged
+from kamin.inference.groups.mcmc import GOOD, Sampler, Trace, judged
 from kamin.inference.groups.options import Options
+from kamin.inference.groups.results import Found, natural_draws
 from kamin.inference.single import Search
 from kamin.version import __version__
 
@@ -21,8 +22,7 @@ MOST_NUMBERS = 2**26  # in the members' draws, for which a large study is thinne
 
 @dataclass(frozen=True)
 class Sampled:
-    trace: Trace
-    verdict: Verdict
+    found: Found
     record: dict[str, Any]
     notes: list[str]
 
@@ -67,7 +67,19 @@ def sample(
         record = {"sweeps": end.thinning * trace.z.shape[1]}
     figures = {name: value for name, value in verdict._asdict().items() if name != "good_members"}
     record |= {"chains": chains, "draws": trace.z.shape[1], **figures}
-    return Sampled(trace, verdict, record, [] if verdict.converged else [_warning(record)])
+    z = trace.z.reshape(-1, *trace.z.shape[2:])
+    draws = natural_draws(search, method.layout, z)
+    found = Found(
+        group=Group(*(array.mean(axis=0) for array in trace.groups)),
+        rows=effects.of_draws(trace.groups, chains),
+        mean=z.mean(axis=0, dtype=float),
+        draws=draws,
+        converged=verdict.good_members,
+        posterior=_as_posterior(
+            search, effects, trace, draws.reshape(chains, -1, *draws.shape[1:])
+        ),
+    )
+    return Sampled(found, record, [] if verdict.converged else [_warning(record)])
 
 
 def _warning(record: dict[str, Any]) -> str:
@@ -80,7 +92,7 @@ def _warning(record: dict[str, Any]) -> str:
     )
 
 
-def as_posterior(search: Search, effects: Effects, trace: Trace, values: np.ndarray) -> Any:
+def _as_posterior(search: Search, effects: Effects, trace: Trace, values: np.ndarray) -> Any:
     """An xarray Dataset. `values` has the natural parameters (chain, draw, cell, parameter)."""
     import xarray  # slow to import, and only MCMC needs it
 
