@@ -19,7 +19,8 @@ nav:
       - Fitting: fitting.md
       - Reading trials: reading.md
       - PsychoPy, jsPsych, NWB, pyControl: sources.md
-      - Groups and comparison: groups.md
+      - Groups: groups.md
+      - Comparing models: comparing.md
       - Checking a model: checking.md
       - The report and pictures: report.md
       - Regressors: regressors.md
@@ -27,12 +28,14 @@ nav:
   - Models:
       - Writing a model: writing-a-model.md
       - Simulating: simulating.md
+      - Choice models: choice.md
       - Conditioning: conditioning.md
       - Designs: designs.md
       - Phenomena: phenomena.md
       - Mazes: mazes.md
       - The textbook: textbook.md
   - Coming from:
+      - hBayesDM: hbayesdm.md
       - calmr or PALMS: calmr-and-palms.md
   - Look-up:
       - Catalogue: catalogue.md

@@ -175,3 +175,13 @@ def test_a_maze_is_checked_by_its_steps():
     assert list(steps.observed) == list(table.groupby("trial").size() / 4)
     assert steps.observed.between(steps.low, steps.high).mean() > 0.8
     assert steps["mean"].iloc[-1] < steps["mean"].iloc[0] / 2
+
+
+def test_a_task_of_blocks_makes_its_own_sessions():
+    task, seen = "set_sizes(trials=240)", []
+    fit = km.fit("rlwm", km.simulate("rlwm", task, subjects=2, seed=1), starts=1)
+    check(fit, task=task, statistics={"n": lambda t: seen.append(t) or 0}, replicates=20)
+    for table in seen:
+        blocks = table.groupby(["subject", "session"], observed=True).set_size
+        assert list(blocks.size()) == list(12 * blocks.max())
+    assert len({table.set_size[0] for table in seen}) > 2

@@ -55,17 +55,18 @@ def of_subjects(dataset: Dataset, chosen: np.ndarray) -> tuple[Dataset, np.ndarr
 
 
 def with_values(dataset: Dataset, new: Mapping[str, np.ndarray]) -> Dataset:
-    """The dataset with other values in some columns, and perhaps other forced and probe trials."""
+    """The dataset with other values in some columns, and perhaps other flags and sessions."""
     return replace(
         dataset,
         values={name: new.get(name, values) for name, values in dataset.values.items()},
+        sequence=np.cumsum(new["restart"]) - 1 if "restart" in new else dataset.sequence,
         scored=~dataset.missed & ~new["forced"].astype(bool) if "forced" in new else dataset.scored,
         learns=~dataset.missed & ~new["probe"].astype(bool) if "probe" in new else dataset.learns,
     )
 
 
 def session_columns(dataset: Dataset, others: Iterable[str] = ()) -> pd.DataFrame:
-    """For each trial: its place, the input's columns that last a session, and `others`."""
+    """For each trial: the input's columns that last a session, and `others`."""
     table = dataset.table
     frame = table.typed().iloc[dataset.rows].reset_index(drop=True)
     read = {column for columns in dataset.roles.values() for column in columns}
@@ -76,11 +77,11 @@ def session_columns(dataset: Dataset, others: Iterable[str] = ()) -> pd.DataFram
         and not varies_within(pd.factorize(frame[name])[0], dataset.sequence)
         and name not in {column.name for column in dataset.columns}
     ]
-    kept = frame[[*dict.fromkeys([*steady, *map(table.require, others)])]]
-    return kept.assign(**_places(dataset))
+    return frame[[*dict.fromkeys([*steady, *map(table.require, others)])]]
 
 
-def _places(dataset: Dataset) -> dict[str, Any]:
+def places(dataset: Dataset) -> dict[str, Any]:
+    """The subject, session, trial and levels of each trial."""
     subject = subject_numbers(dataset)[dataset.cell]
     cells = dataset.cells.astype("category").iloc[dataset.cell].reset_index(drop=True)
     session = dataset.sequence - dataset.sequence[first_rows(subject)][subject] + 1
@@ -113,7 +114,7 @@ def as_input(
 
     `others` are the same trials as other models read them, and `was` is how the input was read.
     """
-    frame, roles, reading = _places(dataset), dict[str, Any](), {"carry": was.get("carry", False)}
+    frame, roles, reading = places(dataset), dict[str, Any](), {"carry": was.get("carry", False)}
     for own in (dataset, *others):
         later = () if own is dataset else consequences(own)
         frame = {n: c for n, c in model_columns(own).items() if n not in later} | frame

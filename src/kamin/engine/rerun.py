@@ -10,19 +10,28 @@ import jax.numpy as jnp
 import numpy as np
 
 from kamin.core.columns import Column, Label, Trial
+from kamin.core.mistakes import blamed_on
 from kamin.core.task import Task
 from kamin.data.dataset import Dataset
 from kamin.data.replicas import consequences
 from kamin.data.schedules import Schedule
 from kamin.engine import loop
 from kamin.engine.assignment import Assignment
-from kamin.engine.play import Player, task_columns
+from kamin.engine.play import RESTART, Player, task_columns
 from kamin.engine.program import flags
 from kamin.engine.recording import Recorder
 from kamin.errors import InputError, listing
 
 CHANCES = "probability"  # a bandit's column, with each option's chance of paying
 Runs = dict[str, np.ndarray]  # columns as a dataset stores them, with a first axis of runs
+
+
+def _shown_by(task: Task) -> list[str]:
+    def first_row(task: Task) -> Any:
+        return task.show(task.start(key := jax.random.key(0)), key)
+
+    with jax.enable_x64(True), blamed_on(task.show):
+        return list(jax.eval_shape(first_row, task))
 
 
 class _Scheduled(Task):
@@ -62,7 +71,9 @@ class _RecordPlayer(Player):
         before = carry[0], place.get("@schedule", carry[1])
         (state, world), record = super().step(task, self._on(place, lane), before, place)
         if "@missed" in place:
-            state = loop.where(place["@missed"], before[0], state)
+            fresh = self.program.start(self._on(place, lane)[0], {})
+            unchanged = loop.where(record.get(RESTART, False), fresh, before[0])
+            state = loop.where(place["@missed"], unchanged, state)
         return (state, world), {name: record[name] for name in self.keep if name in record}
 
     def _on(self, row: Any, lane: Any) -> Any:
@@ -75,7 +86,8 @@ class Rerun:
     """Lets a model go through a dataset's trials on its own, many times at once.
 
     What follows a choice comes from `source`, and never from the record. Whatever a task shows
-    replaces the recorded column.
+    replaces the recorded column, and a task that starts sessions itself runs on through all of a
+    subject's trials.
     """
 
     def __init__(
@@ -86,7 +98,9 @@ class Rerun:
         self._rows = {n: v for n, v in dataset.values.items() if n not in following} | flags(
             missed=(dataset.missed, False), slot=(dataset.slot[dataset.cell], 0)
         )
-        self._first = np.flatnonzero(np.diff(dataset.sequence, prepend=-1))
+        shown = _shown_by(source) if isinstance(source, Task) else []
+        lane = dataset.unit[dataset.cell] if RESTART in shown else dataset.sequence
+        self._first = np.flatnonzero(np.diff(lane, prepend=-1))
         self._lengths = np.diff(self._first, append=len(dataset.sequence))
         time = np.arange(len(dataset.sequence)) - self._first.repeat(self._lengths)
         self._rows["time"] = time.astype(np.uint32)
@@ -99,6 +113,7 @@ class Rerun:
         if isinstance(source, Task):
             self._task = source
             self._match(source)
+            self._keep = list(dict.fromkeys([*self._keep, *shown, "forced", "probe", CHANCES]))
         else:
             self._task = _Scheduled(loss_and_win=source and source.loss_and_win)
             if source:
@@ -125,6 +140,8 @@ class Rerun:
 
     def _stored(self, name: str, record: np.ndarray) -> np.ndarray:
         dataset = self._dataset
+        if name == RESTART:
+            return np.asarray((record != 0) | (self._rows["time"] == 0))
         if name not in dataset.values:
             return record
         record = record.astype(dataset.values[name].dtype, copy=False)
@@ -146,7 +163,6 @@ class Rerun:
             if not theirs[own.name].absent:
                 self._match_column(own, theirs[own.name], type(task).__name__)
                 self._keep.append(own.name)
-        self._keep = [*dict.fromkeys(self._keep), "forced", "probe", CHANCES]
 
     def _match_column(self, own: Column, theirs: Column, task: str) -> None:
         labelled = isinstance(own.kind, Label)

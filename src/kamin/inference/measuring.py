@@ -10,9 +10,17 @@ import pandas as pd
 from kamin.core.task import Sequential, Task
 from kamin.data.dataset import Dataset
 from kamin.data.encoding import first_choice
-from kamin.data.replicas import model_columns, session_columns, subject_numbers, with_values
+from kamin.data.replicas import (
+    model_columns,
+    places,
+    places_in_session,
+    session_columns,
+    subject_numbers,
+    with_values,
+)
 from kamin.data.roles import first_rows
 from kamin.data.schedules import Schedule, wins_and_losses
+from kamin.engine.play import RESTART
 from kamin.engine.rerun import CHANCES, Rerun, Runs
 from kamin.errors import InputError
 from kamin.inference.behaviour import Behaviour, Tally
@@ -39,8 +47,11 @@ class OfTrials:
         if self._task and type(self._task).behaviour is Task.behaviour:
             self._task = None
         self._rerun = Rerun(one.assignment, one.dataset, source)
-        if isinstance(source, Task):
-            schedule = self._schedule_of_task(trial_runs(one, self._rerun), schedule)
+        runs = trial_runs(one, self._rerun) if isinstance(source, Task) else {}
+        schedule = self._schedule_of_task(runs, schedule) if runs else schedule
+        # The usual statistics take the sessions for granted, which a task may not.
+        starts = places_in_session(one.dataset) == 0
+        self._same_sessions = (runs.get(RESTART, starts) == starts).all()
         self._behaviour = Behaviour(one.dataset, schedule)
         self._frame = session_columns(one.dataset, keep) if statistics or self._task else None
         self._points = cache(_points)
@@ -71,7 +82,7 @@ class OfTrials:
     def _measured(self, runs: Runs) -> Measures:
         subjects, group, each = tuple(self._one.dataset.cells["subject"].unique()), [], []
         count = len(next(iter(runs.values()))) if runs else 1
-        for tally in self._behaviour.tallies(runs):
+        for tally in self._behaviour.tallies(runs) if self._same_sessions else ():
             means = tally.by_subject(self._behaviour.subject)
             means = np.broadcast_to(means, (count, *means.shape[1:]))
             names = tally.name, tuple(tally.conditions), tally.axis, tuple(tally.levels)
@@ -82,14 +93,15 @@ class OfTrials:
         if self._frame is not None:
             one_by_one = ({name: column[i] for name, column in runs.items()} for i in range(count))
             group.append(pd.concat(map(self._of_table, one_by_one), axis=1, ignore_index=True))
-        if not group:
+        if not sum(map(len, group)):
             raise InputError(f"kamin has no statistic for {self._one.name}. Give your own.")
         return pd.concat(group), pd.concat(each) if each else _nobody()
 
     def _of_table(self, run: Mapping[str, np.ndarray]) -> pd.Series:
         assert self._frame is not None
         dataset: Dataset = with_values(self._one.dataset, run)
-        table = self._frame.assign(**model_columns(dataset))
+        shown = {n: v for n, v in run.items() if n in self._frame and v.ndim == 1}
+        table = self._frame.assign(**shown | places(dataset) | model_columns(dataset))
         found = dict(self._task.behaviour(table)) if self._task else {}
         for name, statistic in self._statistics.items():
             try:

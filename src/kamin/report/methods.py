@@ -10,6 +10,7 @@ from kamin.inference.predictive import Check
 from kamin.inference.recovery.result import Recovery
 from kamin.inference.result import Fit
 from kamin.inference.summary import CRITERIA, METHOD_NAMES
+from kamin.report.catalogue import _bases
 from kamin.report.words import joined
 
 REFERENCES = {
@@ -48,19 +49,13 @@ def references(paragraphs: Iterable[str]) -> list[str]:
 
 
 def equations(model: Model) -> str:
-    """The model's description, and the equations that it inherits."""
-    own, *bases = getattr(model, "family", type(model)).__mro__[:-3]
-    texts = [inspect.cleandoc(type(model).__doc__ or own.__doc__ or "")]
-    for base in bases:
+    """The model's description, and the equations of the classes that it builds on."""
+    texts = [inspect.cleandoc(type(model).__doc__ or "")]
+    for base in _bases(type(model)):
         rest = inspect.cleandoc(base.__doc__ or "").partition("\n")[2].strip()
-        texts += [rest] * ("=" in rest and rest not in texts[0] and not _overrides(own, base))
+        if "=" in rest and rest not in texts[0]:
+            texts.append(f"It builds on {base.__name__}:\n{rest}")
     return "\n\n".join(filter(None, texts))
-
-
-def _overrides(own: type, base: type) -> bool:
-    """Whether a class may have replaced what a base describes, which kamin's own do not."""
-    changed = any(callable(member) and name in vars(base) for name, member in vars(own).items())
-    return changed and not own.__module__.startswith("kamin.")
 
 
 def fit_methods(fit: Fit, check: Check | None) -> Iterator[str]:
