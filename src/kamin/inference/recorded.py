@@ -71,8 +71,8 @@ def _model_named(fit: Fit, name: str) -> AnyModel:
         find_model(plain)
     except InputError:
         raise InputError(
-            f"{plain} is not a built-in model, and a fit's folder holds no code. Give it as "
-            f"--model file.py:{plain}, or in Python as model=."
+            f"{plain} is not a built-in model, and a fit holds no code. Give it as --model "
+            f"file.py:{plain}, or in Python as model={plain}."
         ) from None
     return plain
 

@@ -11,7 +11,7 @@ import jinja2
 import matplotlib
 import pandas as pd
 
-from kamin.catalogue import find_model
+from kamin.catalogue import AnyModel, find_model
 from kamin.errors import InputError, listing
 from kamin.inference.predictive import Check, check
 from kamin.inference.recorded import effect_rows, models_of
@@ -29,7 +29,7 @@ SIMULATED_TRIALS = 1_500_000  # for each model, beyond which the check takes onl
 
 
 def page(result: Fit | Recovery | Check, **checking: Any) -> str:
-    """`checking` has keywords for `check`, which the page of a fit runs itself."""
+    """`checking` has keywords for `check`, which the page of a fit runs itself, and `model`."""
     try:
         return _page(result, checking)
     except Exception as error:  # results that took long must not be lost to a picture
@@ -86,9 +86,11 @@ def _attempt(work: Callable[[], Any]) -> tuple[Any, str]:
 
 
 def _of_fit(fit: Fit, checking: Mapping[str, Any]) -> dict[str, Any]:
-    checked, no_check = _attempt(lambda: _quick_check(fit, checking))
-    trials, no_trials = _attempt(lambda: Trials.of(fit))
     names, records = list(fit.comparison["model"]), fit.run["settings"]["models"]
+    own, checking = checking.get("model"), {k: v for k, v in checking.items() if k != "model"}
+    models = dict(zip(names, names, strict=True)) | (models_of(fit, own) if own else {})
+    checked, no_check = _attempt(lambda: _quick_check(fit, list(models.values()), checking))
+    trials, no_trials = _attempt(lambda: Trials.of(fit, models[names[0]]))
     keys = ["subject", *fit.run["settings"]["by"]]
     subjects = {name: fit.subjects[fit.subjects["model"] == name] for name in names}
     best = subjects[names[0]].set_index("subject")[[*records[names[0]]["free"], "flags"]]
@@ -105,18 +107,18 @@ def _of_fit(fit: Fit, checking: Mapping[str, Any]) -> dict[str, Any]:
         "trials": trials,
         "no_trials": no_trials,
         "viewer": trials and trials.packed() | {"colours": COLOURS, "captions": _captions(best)},
-        "about": {name: _about(fit, name) for name in names},
+        "about": {name: _about(fit, name, models[name]) for name in names},
         "methods": list(methods.fit_methods(fit, checked)),
     }
 
 
-def _quick_check(fit: Fit, checking: Mapping[str, Any]) -> Check:
+def _quick_check(fit: Fit, models: list[AnyModel], checking: Mapping[str, Any]) -> Check:
     data = fit.run["data"]
     rows = data["scored"] + data["missed"] + data["not_scored"]
     replicates = min(max(SIMULATED_TRIALS // rows, 40), 100)
     return check(
         fit,
-        list(fit.comparison["model"][:MOST_CHECKED]),
+        models[:MOST_CHECKED],
         replicates=replicates,
         subjects=max(1, SIMULATED_TRIALS * data["subjects"] // (rows * replicates)),
         seed=fit.run["seed"],
@@ -124,9 +126,9 @@ def _quick_check(fit: Fit, checking: Mapping[str, Any]) -> Check:
     )
 
 
-def _about(fit: Fit, name: str) -> dict[str, Any]:
+def _about(fit: Fit, name: str, given: AnyModel) -> dict[str, Any]:
     """What only the model's own code can say, if that is at hand."""
-    found, _ = _attempt(lambda: find_model(models_of(fit, name)[name]))
+    found, _ = _attempt(lambda: find_model(models_of(fit, given)[name]))
     if not found:
         return {"citation": "", "equations": "", "meanings": {}}
     model, free = found.model, fit.run["settings"]["models"][name]["free"]
