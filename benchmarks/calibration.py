@@ -45,11 +45,13 @@ def shares_below_the_truth(seed):
 
 
 def against_nuts():
-    table = km.simulate("delta", "reversal", subjects=16, trials=600, set=FIVE, seed=1)
+    table = km.simulate("delta", "reversal", subjects=10, trials=500, set=FIVE, seed=1)
     groups = []
     for method in ("mcmc", "nuts"):
         seconds, fit = cpu_seconds(
-            lambda m=method: km.fit("delta", table, free=list(FIVE), method=m, progress=False)
+            lambda m=method: km.fit(
+                "delta", table, free=list(FIVE), method=m, chains=2, progress=False
+            )
         )
         record = fit.run["settings"]["models"]["delta"]["group"]["mcmc"]
         print(f"  {method}, {seconds:.0f} s: {record}", flush=True)

@@ -236,3 +236,11 @@ def test_a_stored_folder_opens_whole_and_replays():
     again = km.replay("delta", stored.trials[["subject", "trial", "choice", "outcome"]], fit=stored)
     assert list(again.log_lik) == pytest.approx(list(stored.trials.log_lik))
     assert "hierarchical MCMC over 6 subjects" in str(stored)
+
+
+def test_a_model_with_nothing_free_is_scored_and_not_sampled(tmp_path):
+    fit = km.fit(Measured(x=1.0), EXAMPLE, method="mcmc")
+    expected = stats.norm.logpdf(EXAMPLE.response, 1, EXAMPLE.noise).sum()
+    assert fit.comparison.log_evidence[0] == pytest.approx(expected)
+    km.save(fit, tmp_path)
+    assert not km.load(tmp_path).posteriors

@@ -69,6 +69,7 @@ def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
         own |= priors.record[name] if priors else {}
         if formula := formulas[name]:
             own["formula"] = formula.text
+    fitted.record["method"] = options.method if sampling else "em"  # if nothing is free
     fitted.record["group"] = record | {"covariance": options.covariance}
     fitted.record["notes"] += notes + variables.notes * any(formulas.values())
     return fitted
