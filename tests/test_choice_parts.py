@@ -1,5 +1,8 @@
 """The parts of the choice models that are off by default, and the tasks' rules and statistics."""
 
+import re
+from pathlib import Path
+
 import jax
 import numpy as np
 import pandas as pd
@@ -50,6 +53,17 @@ def test_parts_against_plain_loops(name, task, loop, parts):
     values = truth_of(find_model(name).model) | parts
     table = km.simulate(name, task, set=values, subjects=2, trials=80, seed=1)
     expected = plain.log_likelihoods(loop, table, **values)
+    np.testing.assert_allclose(table["log_lik"], expected, atol=1e-9)
+
+
+def test_the_manuals_two_step_hybrid_with_forgetting():
+    page = (Path(__file__).parents[1] / "docs/choice.md").read_text(encoding="utf-8")
+    source, names = re.search(r"class Forgetful.*?\n\n\n", page, re.S)[0].strip(), {"km": km}
+    assert len(source.splitlines()) < 15
+    exec(source, names)
+    values = truth_of(names["Forgetful"]())
+    table = km.simulate(names["Forgetful"], "two_step", set=values, seed=1)
+    expected = plain.log_likelihoods(plain.two_step, table, **values)
     np.testing.assert_allclose(table["log_lik"], expected, atol=1e-9)
 
 

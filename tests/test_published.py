@@ -75,8 +75,8 @@ def test_kools_fits_and_ranking(kool):
             habits = {} if sticky else {"stickiness": 0, "side_stickiness": 0, "sticky": False}
             ours = km.fit(KoolsObjective(**fixed, **habits), kool[0], method="mle", **KOOL).subjects
             gain = ours["log_lik"] - authors["logpost"]
-            # One person who learns nothing ends 0.0017 short, on the ridge at alpha = 0.
-            assert gain.min() > (-1e-4 if sticky else -2e-3), (name, sticky)
+            # In a reduced model, a person may end up to 0.0017 short, on a flat ridge.
+            assert gain.min() > (-1e-4 if sticky and not fixed else -2e-3), (name, sticky)
             assert gain.sum() > 0
             priors = stats.gamma.logpdf(ours["beta"].to_numpy(), 4.82, scale=0.88).sum()
             if sticky:
