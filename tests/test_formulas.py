@@ -70,6 +70,7 @@ def changed(column, value, at=3):
         ({"covariates": changed("age", None)}, "row 4, column 'age'.*needs a value.*subject 003"),
         ({"covariates": changed("group", "NA")}, "column 'group'.*needs a value"),
         ({"covariates": changed("age", "twenty")}, "'twenty' is not a number"),
+        ({"covariates": changed("group", "patinet")}, "nobody else has the label 'patinet'"),
         ({"covariates": changed("age", -999)}, "code for a missing value"),
         ({"covariates": pd.concat([PEOPLE, changed("age", 1.0)])}, "another value"),
         ({"covariates": PEOPLE.rename(columns={"subject": "who"})}, "one column of subjects"),

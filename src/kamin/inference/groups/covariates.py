@@ -1,5 +1,6 @@
 """The variables of the formulas, from the trial table or from a table of subjects."""
 
+import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -163,7 +164,14 @@ class Covariates:
             refuse(bad, "{cell} is not a number, as the others are. Correct it,")
         codes, texts = table.labels(column)
         labels = np.array(texts, object)[codes[rows]]
-        return pd.Categorical(labels, cells.sorted_labels(list(dict.fromkeys(labels))))
+        found = pd.Categorical(labels, cells.sorted_labels(list(dict.fromkeys(labels))))
+        counts = found.value_counts()
+        common = list(counts.index[counts > 1])
+        for label in counts.index[counts == 1] if common else ():
+            # A slip would become a level of its own, and perhaps the reference.
+            if label == counts.index[0] or difflib.get_close_matches(label, common, cutoff=0.7):
+                refuse(labels == label, "nobody else has the label {cell}. Correct or merge it,")
+        return found
 
 
 def _read(given: Any, names: Sequence[str], reading: Reading) -> Table:
