@@ -89,7 +89,8 @@ def test_stimuli_in_lanes_of_their_own_give_the_same_likelihood():
     table.loc[::11, "choice"] = None
     dataset = read_dataset(open_table(table, [model], {}), model, {})
     program, theta = Program(model, dataset.columns, free), np.full((1, 3, 2), 0.3)
-    apart = stimuli_apart(program, dataset)
+    *apart, order = stimuli_apart(program, dataset)
+    assert (dataset.rows[order] == apart[1].rows).all()
     assert apart[1].sequence.max() + 1 == 16
     log_lik, gradient = Likelihood(*apart, 3)(theta, np.arange(2))
     for step, slope in ((0, 0), (1e-7, gradient[0].sum())):
