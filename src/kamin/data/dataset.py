@@ -106,8 +106,6 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
             roles.table.refuse(
                 bad, roles[name][0], f"{problem} Transform it, or choose another noise."
             )
-    if "truncated" in model.kinds and not roles["truncated"] and roles["trial"]:
-        encoded.put("truncated", model.kinds["truncated"], [], timeline.ends_of_trials())
     levels = _levels(roles, timeline, by)
     check_reading(Draft(roles, timeline, encoded, list(levels), _flag(roles, "probe")))
     missing = {name: encoded.missing(name) for name in encoded.values}

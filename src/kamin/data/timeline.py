@@ -19,9 +19,6 @@ class Timeline:
     trial: list[np.ndarray]  # sort keys, the slowest first
     order: np.ndarray
 
-    def ends_of_trials(self) -> np.ndarray:
-        return np.zeros(len(self.order))
-
 
 def find_timeline(roles: Roles, carry: bool) -> Timeline:
     table, rows = roles.table, len(roles.table)

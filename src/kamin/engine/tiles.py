@@ -1,0 +1,187 @@
+"""The kernel of a likelihood: a tile of lanes goes through time, with every derivative in tow.
+
+That is forward mode, which stores no history. A small model runs as single numbers, and any other
+as the arrays in which it was written.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from kamin.engine.program import Program, Row
+from kamin.engine.scalars import Graph, Node, Unsuited, constants, equals, inputs_like
+
+MOST_STATE = 32  # numbers, of a model that runs as single ones
+
+
+class Tile(NamedTuple):
+    theta: Array  # (slot, parameter, lane)
+    first: Array  # each lane's first row
+    length: Array
+    rows: Row
+
+    def row_at(self, t: Any) -> Row:
+        index = self.first + jnp.maximum(jnp.minimum(t, self.length - 1), 0)
+        return {
+            name: column.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            for name, column in self.rows.items()
+        }
+
+    def through_time(self, step: Callable[..., Any], state: Any, totals: Any) -> Any:
+        """The totals of the terms that `step(state, row)` returns on the scored rows."""
+
+        def advance(t: Any, carry: Any) -> Any:
+            row = self.row_at(t)
+            state, terms = step(carry[0], row)
+            counts = (t < self.length) & row.get("@scored", True)
+            return state, jax.tree.map(lambda a, b: a + jnp.where(counts, b, 0), carry[1], terms)
+
+        return lax.fori_loop(np.int32(0), self.length.max(), advance, (state, totals))[1]
+
+
+def kernel(program: Program, free: int, axis: int) -> Callable[..., Array]:
+    """From some tiles to the log-likelihood and its derivatives: (result, tile, lane)."""
+
+    def tiles(count: Array, theta: Array, spans: Array, rows: Row) -> Any:
+        def fill(i: Any, results: Array) -> Any:
+            values = lax.dynamic_index_in_dim(theta, i, 2, keepdims=False)
+            first, length = lax.dynamic_index_in_dim(spans, i, 1, keepdims=False)
+            tile = Tile(values, first, length, rows)
+            try:
+                result = _as_numbers(program, free, tile)
+            except Unsuited:
+                result = _as_arrays(program, free, axis, tile)
+            return lax.dynamic_update_index_in_dim(results, result, i, 1)
+
+        empty = jnp.zeros((1 + len(theta) * free, *spans.shape[1:]))
+        return lax.fori_loop(np.int32(0), count, fill, empty)
+
+    return tiles
+
+
+def _directions(tile: Tile, free: int) -> np.ndarray:
+    """For each free parameter of each slot, a change of `theta` in it alone."""
+    slots, size, _ = tile.theta.shape
+    return (
+        np.eye(slots * size)
+        .reshape(slots, size, slots, size)[:, :free]
+        .reshape(slots * free, slots, size)
+    )
+
+
+def _as_arrays(program: Program, free: int, axis: int, tile: Tile) -> Any:
+    start = jax.vmap(program.start, in_axes=(-1, 0), out_axes=axis)
+    step: Callable[..., Any] = jax.vmap(
+        lambda *lane: program.step(*lane)[::2], in_axes=(-1, axis, 0), out_axes=(axis, 0)
+    )
+    lanes = len(tile.first)
+
+    def log_lik(values: Array) -> Any:
+        theta = jnp.concatenate([values, tile.theta[:, free:]], axis=1)
+        state = start(theta, tile.row_at(0))
+        return tile.through_time(lambda *now: step(theta, *now), state, jnp.zeros(lanes))
+
+    values = tile.theta[:, :free]
+    if not free:
+        return log_lik(values)[None]
+    along: Callable[..., Any] = jax.vmap(
+        lambda d: jax.jvp(log_lik, (values,), (d,)), out_axes=(None, 0)
+    )
+    value, gradient = along(_directions(tile, free)[:, :, :free, None].repeat(lanes, axis=-1))
+    return jnp.concatenate([value[None], gradient])
+
+
+def _as_numbers(program: Program, free: int, tile: Tile) -> Any:
+    lanes, graph = len(tile.first), Graph()
+    shapes = jax.eval_shape(lambda: jax.tree.map(lambda a: a[0], tile.row_at(0)))
+    theta = jax.ShapeDtypeStruct(tile.theta.shape[:2], tile.theta.dtype)
+    leaves, structure = jax.tree.flatten(jax.eval_shape(program.start, theta, shapes))
+    if lanes == 1 or sum(leaf.size for leaf in leaves) > MOST_STATE:
+        raise Unsuited
+    if not all(isinstance(leaf.dtype, np.dtype) for leaf in leaves):  # a key
+        raise Unsuited
+
+    def start(theta: Any, state: Any, row: Row) -> list[Any]:
+        return [*jax.tree.leaves(program.start(theta, row)), jnp.zeros(())]
+
+    def step(theta: Any, state: Any, row: Row) -> list[Any]:
+        state, _, log_lik = program.step(theta, jax.tree.unflatten(structure, state), row)
+        return [*jax.tree.leaves(state), log_lik]
+
+    row = {name: inputs_like(shapes[name]) for name in sorted(shapes)}
+    parameters, state = inputs_like(theta), list(map(inputs_like, leaves))
+    inputs = [parameters, *state, *row.values()]
+    traces = [_with_slopes(function, free > 0, theta, leaves, shapes) for function in (start, step)]
+
+    def both(*changes: np.ndarray) -> list[list[Any]]:
+        """From `start` and from `step`: every number of the state, the term, and their slopes."""
+        results = (graph.run(trace, [*inputs, *changes]) for trace in traces)
+        return [[item for array in arrays for item in array.flat] for arrays in results]
+
+    carried = [item for array in state for item in array.flat]
+    size, nothing = len(carried), constants(np.zeros(len(carried)))
+    first, following = both(*[constants(np.zeros(theta.shape)), nothing] * (free > 0))
+    first, following, terms = first[:size], following[:size], [following[size]]
+    for direction in map(constants, _directions(tile, free)):
+        # Only the numbers of the state that this parameter can ever reach carry a slope.
+        slopes, reached = nothing.copy(), [-1]
+        while reached:
+            at_start, after = (items[size + 1 :] for items in both(direction, slopes))
+            moves = [
+                not (equals(a, 0) and equals(b, 0)) for a, b in zip(at_start, after, strict=True)
+            ]
+            reached = [i for i in range(size) if moves[i] and equals(slopes[i], 0)]
+            slopes[reached] = [Node(np.dtype(float)) for _ in reached]
+        for i in np.flatnonzero(moves[:size]):
+            carried, first, following = (
+                [*carried, slopes[i]],
+                [*first, at_start[i]],
+                [*following, after[i]],
+            )
+        terms.append(after[size])
+
+    def evaluate(items: list[Any], carry: list[Any], now: Row) -> list[Any]:
+        given = dict(zip(carried, carry, strict=False))
+        given |= {node: tile.theta[place] for place, node in np.ndenumerate(parameters)}
+        for name, nodes in row.items():
+            given |= {node: now[name][:, *place] for place, node in np.ndenumerate(nodes)}
+        return graph.evaluate(items, given, lanes)
+
+    def advance(carry: list[Any], now: Row) -> Any:
+        results = evaluate(following + terms, carry, now)
+        return results[: len(carry)], results[len(carry) :]
+
+    totals = [jnp.zeros(lanes)] * len(terms)
+    return jnp.stack(tile.through_time(advance, evaluate(first, [], tile.row_at(0)), totals))
+
+
+def _with_slopes(
+    function: Callable[..., Any], wanted: bool, theta: Any, leaves: Any, row: Any
+) -> Any:
+    """The trace of `function`, with its slopes along changes of `theta` and the state if `wanted`.
+
+    The state's changes are one vector. Whole numbers and flags have none.
+    """
+
+    def along(theta: Any, state: Any, row: Row, change: Any, changes: Any) -> Any:
+        parts = jnp.split(changes, np.cumsum([leaf.size for leaf in state]))[:-1]
+        tangents = [
+            part.reshape(leaf.shape)
+            if leaf.dtype == float
+            else np.zeros(leaf.shape, jax.dtypes.float0)
+            for part, leaf in zip(parts, state, strict=True)
+        ]
+        results, slopes = jax.jvp(
+            lambda *both: function(*both, row), (theta, state), (change, tangents)
+        )
+        return results, [s if s.dtype == float else jnp.zeros(s.shape) for s in slopes]
+
+    if not wanted:
+        return jax.make_jaxpr(function)(theta, leaves, row)
+    return jax.make_jaxpr(along)(
+        theta, leaves, row, theta, np.zeros(sum(leaf.size for leaf in leaves))
+    )
