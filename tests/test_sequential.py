@@ -248,6 +248,11 @@ def test_quick_keys_give_the_published_stream_and_even_draws():
         ("grid(map='S.x')", "Row 1 of the map has 'X'"),
         ("grid(map='S../.G')", "Row 2 of the map has 2 cells"),
         ("grid(map='..G')", "no start"),
+        ("grid(map='S  G')", "blank cells"),
+        ("grid(map='S./.G//SG')", "An empty line starts a new map"),
+        ("tabular(transitions=[('home', 'stay', 'Home', 1)])", "differ only in case"),
+        ("water_maze(radius=75, platform_radius=5, speed=30)", "in metres"),
+        ("gymnasium(env='absent_package:Maze-v0')", "Gymnasium"),
         ("grid(map='none.txt')", "Cannot read the map"),
         ("tabular", "transitions is a list"),
         ("tabular(transitions=[(1, 1, 2, 0, 0.5)])", "sum to 0.5"),
@@ -261,3 +266,28 @@ def test_quick_keys_give_the_published_stream_and_even_draws():
 def test_bad_tasks_are_named(task, message):
     with pytest.raises(km.InputError, match=message):
         km.simulate("q_learning", task)
+
+
+@pytest.mark.parametrize(
+    "text", ["s . #\r\n. . g\r\n\r\n", "\ufeffS;.;#;\n.;.;G;\n", "S,.,#\n.,.,G"]
+)
+def test_a_map_file_may_come_from_a_spreadsheet(text, write):
+    found = km.tasks.Grid(map=str(write(text, "room.map"))).maps()
+    assert found.tolist() == [[list("S.#"), list("..G")]]
+
+
+def test_a_table_of_transitions_as_pandas_reads_it():
+    columns = {"State": [1, 2, 2], "Action": "go", "Next state": [2, 1, None], "Reward": [0, 0, 3]}
+    task = km.tasks.Tabular(transitions=pd.DataFrame(columns | {"Prob": [None, 0.5, 0.5]}))
+    assert km.evaluate_policy(task)["value"]["1"] == pytest.approx(3)
+    with pytest.raises(km.InputError, match="Leave out the column 'done'"):
+        km.evaluate_policy(km.tasks.Tabular(transitions=pd.DataFrame(columns | {"done": 0})))
+
+
+def test_a_probe_after_the_last_day_is_swum():
+    assert km.tasks.WaterMaze(probes=37).prepared().trials == 37
+
+
+def test_a_time_limit_replaces_the_environments_own():
+    pytest.importorskip("gymnasium")
+    assert km.tasks.Gymnasium(steps=500).opened().env.spec.max_episode_steps == 500

@@ -16,7 +16,7 @@ Latents = dict[str, Any]
 
 
 class Critic(Linear):
-    """The TD critic: it moves at random, and learns what each state is worth.
+    """The TD critic, which learns what each state is worth. With no actor it moves at random.
 
     error = outcome + gamma * v(next) - v(state), with v(next) = 0 at a terminal step
     e <- gamma * trace_decay * e + x;   w <- w + alpha * error * e

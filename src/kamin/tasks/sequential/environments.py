@@ -42,8 +42,10 @@ class Gymnasium(Finite):
         """With an environment in place of its id."""
         gymnasium = import_gymnasium()
         try:
-            env = gymnasium.make(self.env) if isinstance(self.env, str) else self.env
-        except gymnasium.error.Error as error:
+            env = self.env
+            if isinstance(env, str):
+                env = gymnasium.make(env, max_episode_steps=vars(self).get("steps"))
+        except (gymnasium.error.Error, ImportError) as error:
             raise InputError(f"Gymnasium cannot make {self.env!r}: {error}") from None
         if not isinstance(env, gymnasium.Env):
             raise InputError("env is a Gymnasium environment or its id, as in env='Taxi-v4'.")
@@ -97,8 +99,12 @@ class Host:
 
     def _numbered(self, seen: Any) -> int:
         number = 0
-        for part, values in zip(np.ravel(seen).tolist(), self._ranges, strict=True):
-            number = number * len(values) + values.index(part)
+        try:
+            for part, values in zip(np.ravel(seen).tolist(), self._ranges, strict=True):
+                number = number * len(values) + values.index(part)
+        except ValueError:
+            space = self.env.observation_space
+            raise InputError(f"The environment gave {seen!r}, which is not in {space}.") from None
         return number
 
 

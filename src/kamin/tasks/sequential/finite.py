@@ -81,7 +81,7 @@ class Finite(Sequential):
             entries[pair, np.arange(len(pair)) - first] = np.transpose(columns)
         starts = np.array([phase.starts for phase in world.phases])
         places = np.flatnonzero(starts.any(axis=0))
-        return _Walk(
+        return FiniteTask(
             trials=self.trials, steps=self.steps, every=self.every, continuing=self.continuing
         ).traced(
             {
@@ -120,8 +120,8 @@ def _drawn(below: Array, key: Array) -> Any:
     return (below[1:] <= jax.random.uniform(key)).sum(dtype="int32")
 
 
-class _Walk(Sequential):
-    """The state is the place and the phase."""
+class FiniteTask(Sequential):
+    """A world, ready to play. The state is the place and the phase."""
 
     every: int = 1
     continuing: bool = False

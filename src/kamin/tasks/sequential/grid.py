@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kamin.errors import InputError
+from kamin.errors import InputError, counted
 from kamin.tasks.sequential.finite import Finite, Moves, Phase, World
 
 STEPS = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
@@ -17,9 +17,10 @@ class Grid(Finite):
 
     A goal pays `goal` and a hole `fall`, and both end the trial. A cliff pays `fall` and leads back
     to the start. Any other move pays `move`. With probability `slip` a move goes to one side or the
-    other instead. `map` is the text, with rows on lines or between slashes, or a .txt file. Several
+    other instead. `map` is the text, with rows on lines or between slashes, or a file. Several
     maps, with an empty line or // between them, take turns for `every` trials each, so that goals
-    and walls can move. State `r1c2` is row 1 from the top and column 2.
+    and walls can move. State `r1c2` is row 1 from the top and column 2. A trial times out after
+    `steps` moves. With continuing=True a goal leads back to the start instead of ending it.
     """
 
     map: str = ".......#G/..#....#./S.#....#./..#....../.....#.../........."
@@ -31,23 +32,31 @@ class Grid(Finite):
     def maps(self) -> np.ndarray:
         """The characters: phase x row x column."""
         text = self.map
-        if text.lower().endswith(".txt"):
+        if re.search(r"(?i)\.(?![sghc]+$)[a-z]{3,4}$", text):  # an ending, and no row of a map
             try:
                 text = Path(text).expanduser().read_text(encoding="utf-8-sig")
             except (OSError, UnicodeError) as error:
                 raise InputError(f"Cannot read the map {text} as UTF-8 text: {error}") from None
-        text = "\n".join("".join(line.split()) for line in text.upper().splitlines())
+        lines = [line.strip(' \t,;"') for line in text.upper().splitlines()]
+        if "." not in text and any(re.search(r"[\w#] +[\w#]|[\t,;]{2}", s) for s in lines):
+            raise InputError("The map has blank cells. Write . for floor.")
+        text = "\n".join(re.sub(r'[\s,;"]', "", line) for line in lines)
         maps = [part.split("\n") for part in re.split(r"\n\n+", text.replace("/", "\n").strip())]
         for number, rows in enumerate(maps, 1):
             place = f"map {number}" if len(maps) > 1 else "the map"
             for i, row in enumerate(rows, 1):
                 if stray := re.search(r"[^#.SGHC]", row):
                     raise InputError(f"Row {i} of {place} has {stray[0]!r}. Use: {LEGEND}.")
-                if (len(rows), len(row)) != (len(maps[0]), len(maps[0][0])):
+                if len(row) != len(maps[0][0]):
                     raise InputError(
-                        f"Row {i} of {place} has {len(row)} cells and the map {len(rows)} rows, "
-                        f"against {len(maps[0][0])} and {len(maps[0])} at first. Write . for floor."
+                        f"Row {i} of {place} has {counted(len(row), 'cell')}, and the first row "
+                        f"{len(maps[0][0])}. Write . for floor."
                     )
+            if len(rows) != len(maps[0]):
+                raise InputError(
+                    f"An empty line starts a new map, but {place} has {counted(len(rows), 'row')} "
+                    f"and the first {len(maps[0])}."
+                )
             if not any("S" in row for row in rows):
                 raise InputError(f"There is no start in {place}. Mark one with S.")
         return np.array([[list(row) for row in rows] for rows in maps])

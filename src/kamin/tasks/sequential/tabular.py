@@ -1,6 +1,7 @@
 """Finite tasks that are given as a list of transitions."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,6 +12,14 @@ from kamin.errors import InputError, listing, unknown
 from kamin.tasks.sequential.finite import Finite, Moves, Phase, World
 
 _FORM = "(state, action, next state, reward) or (state, action, next state, reward, probability)"
+# What a table may call each part of a row, without case, spaces and underscores.
+COLUMNS = {
+    "state": ("state", "stimulus", "from"),
+    "action": ("action", "choice"),
+    "next_state": ("nextstate", "nextstimulus", "next", "to"),
+    "reward": ("reward", "outcome"),
+    "probability": ("probability", "prob", "p"),
+}
 
 
 class Tabular(Finite):
@@ -32,6 +41,7 @@ class Tabular(Finite):
         rows = [row for phase in phases for row in phase]
         states = _numbered([*(row[0] for row in rows), *(row[2] for row in rows)])
         actions = _numbered(row[1] for row in rows)
+        _check_spelling(states, {row[0] for row in rows})
         starts = np.zeros(len(states))
         for state, share in _shares(rows[0][0] if self.starts is None else self.starts).items():
             if state not in states:
@@ -47,8 +57,10 @@ class Tabular(Finite):
 def _phases(given: Any) -> list[list[tuple[str, str, str, float, float]]]:
     try:
         if hasattr(given, "itertuples"):
-            names = ["state", "action", "next_state", "reward", "probability"]
-            given = given[names[: 4 + ("probability" in given)]].itertuples(index=False)
+            found = find_columns(given)
+            chances = given[found["probability"]].fillna(1) if "probability" in found else 1
+            given = given[[found[part] for part in list(COLUMNS)[:4]]].assign(_chance=chances)
+            given = given.itertuples(index=False, name=None)
         rows = list(given)
         is_nested = np.ndim(np.array(rows[0], object)) > 1 or isinstance(rows[0][0], list)
         return [list(map(_row, phase)) for phase in (rows if is_nested else [rows])]
@@ -59,12 +71,37 @@ def _phases(given: Any) -> list[list[tuple[str, str, str, float, float]]]:
         ) from None
 
 
+def find_columns(names: Iterable[Any]) -> dict[str, Any]:
+    """The column for each part of a row that a table has."""
+    keys = {re.sub(r"[\W_]", "", str(name).lower()): name for name in names}
+    for key in {"terminal", "terminated", "done"} & keys.keys():
+        raise InputError(
+            f"A trial ends in any state that has no rows of its own. Leave out the column "
+            f"{keys[key]!r}, and the rows that start from such states."
+        )
+    return {part: keys[k] for part, usual in COLUMNS.items() for k in usual[::-1] if k in keys}
+
+
+def _label(given: Any) -> str:
+    """As text. A blank in a table's column turns its 1 into 1.0."""
+    return str(int(given) if isinstance(given, float) and given.is_integer() else given).strip()
+
+
+def _check_spelling(states: Iterable[str], with_rows: set[str]) -> None:
+    """A misspelled next state has no rows, and so would pass for a terminal one."""
+    spelled = {state.casefold(): state for state in with_rows}
+    for state in states:
+        if state not in with_rows and (twin := spelled.get(state.casefold())):
+            raise InputError(f"The states {state!r} and {twin!r} differ only in case. Rename one.")
+
+
 def _row(row: Any) -> tuple[str, str, str, float, float]:
     try:
         state, action, following, reward, probability = (*row, 1) if len(row) == 4 else row
         if math.isfinite(float(reward)) and 0 <= float(probability) <= 1:
-            return str(state), str(action), str(following), float(reward), float(probability)
-    except ValueError:
+            labels = _label(state), _label(action), _label(following)
+            return *labels, float(reward), float(probability)
+    except (TypeError, ValueError):
         pass
     raise InputError(f"The transition {row} must be {_FORM}, with a probability from 0 to 1.")
 
@@ -75,10 +112,10 @@ def _numbered(labels: Iterable[str]) -> dict[str, int]:
 
 def _shares(starts: Any) -> dict[str, float]:
     if isinstance(starts, Mapping):
-        return {str(state): share for state, share in starts.items()}
+        return {_label(state): share for state, share in starts.items()}
     shares: dict[str, float] = defaultdict(float)
     for state in (several := starts if isinstance(starts, list) else [starts]):
-        shares[str(state)] += 1 / len(several)
+        shares[_label(state)] += 1 / len(several)
     return shares
 
 

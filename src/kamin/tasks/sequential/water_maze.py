@@ -15,6 +15,7 @@ from kamin.core.task import Sequential
 from kamin.errors import InputError, whole_number
 
 COMPASS = ("E", "NE", "N", "NW", "W", "SW", "S", "SE")
+LARGEST_RADIUS = 10  # metres: more is a size in centimetres, where place fields would be specks
 
 
 def polar(degrees: Any, distance: Any = 1.0) -> np.ndarray:
@@ -51,7 +52,9 @@ class WaterMaze(Sequential):
 
     `platforms` has an (x, y) for each day, from the pool's centre. Each day has a trial from each
     of the `starts`, in a new order. A rat that has not arrived after `limit` seconds is led there,
-    unless guidance=False. The trials numbered in `probes` have no platform and no learning.
+    unless guidance=False. The trials numbered in `probes` have no platform and no learning, and
+    last `probe_time`. Lengths are metres and times seconds. The heading keeps the share `momentum`
+    of itself on each step. By default the four starts are east, north, west and south.
     """
 
     rows: ClassVar[str] = "trials"
@@ -76,8 +79,9 @@ class WaterMaze(Sequential):
         """With the usual platforms and starts scaled to the pool, and a trial for each."""
         platforms = self._points("platforms", self.usual_platforms)
         starts = self._points("starts", polar([0, 90, 180, 270], 0.95))
-        trials = vars(self).get("trials", len(platforms) * len(starts))
         probes = None if self.probes is None else np.ravel(self.probes)
+        last_probe = 0 if probes is None else int(probes.max(initial=0))
+        trials = vars(self).get("trials", max(len(platforms) * len(starts), last_probe))
         return self.replace(platforms=platforms, starts=starts, trials=trials, probes=probes)
 
     def labels(self) -> dict[str, Sequence[object]]:
@@ -100,7 +104,9 @@ class WaterMaze(Sequential):
         guided = self._is_late(state)
         columns = {
             "day": state.day,
+            "time_step": self.time_step,
             "pool_radius": self.radius,
+            "platform_radius": self.platform_radius,
             "platform_x": state.platform[0],
             "platform_y": state.platform[1],
             "x": state.position[0],
@@ -181,10 +187,17 @@ class WaterMaze(Sequential):
         sizes = [self.radius, self.platform_radius, self.speed, self.time_step, self.probe_time]
         if any(map(np.ndim, [*sizes, self.limit, self.momentum])) or min(sizes) <= 0:
             raise InputError("The pool's sizes, speed and times are one number each, above 0.")
+        if self.radius > LARGEST_RADIUS or self.platform_radius >= self.radius:
+            raise InputError(
+                f"Give lengths in metres: radius up to {LARGEST_RADIUS}, platform_radius below it."
+            )
         if not (0 <= self.momentum < 1 and self.limit >= 0):
             raise InputError("momentum runs from 0 to below 1, and limit from 0 up.")
         if self.speed * self.time_step > min(2 * self.platform_radius, self.radius):
-            raise InputError("A step is longer than the platform is wide. Lower time_step.")
+            raise InputError(
+                "A step is longer than the platform is wide. Give speed in metres a second, or "
+                "lower time_step."
+            )
         for name in ("platforms", "starts"):
             self._points(name, np.zeros(2))
         for number in () if self.probes is None else np.ravel(self.probes):
