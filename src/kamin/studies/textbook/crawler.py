@@ -98,12 +98,21 @@ def draw_gait(ax: Any) -> None:
     ax.legend(frameon=False, fontsize="small", ncols=2, loc="upper center")
 
 
-def crawler_numbers() -> Numbers:
+def crawler_numbers(seed: int) -> Numbers:
+    q, optimum = (
+        km.models.QLearning(policy="greedy", epsilon=0.2, initial=15),
+        km.best_average_reward(ROBOT),
+    )
+    distances, speeds = train(q, 5000, seed)
     rewards = [ROBOT.advance(*move) for move in zip(GAIT, [*GAIT[1:], GAIT[0]], strict=True)]
     policies, values = zip(*map(_best, [0.5, 0.8, 0.9, 0.95, 0.99]), strict=True)
     return {
         "postures in which the tip grips": sum(ROBOT.arm(*p)[-1][1] <= 0 for p in POSTURES),
         "reward of the move from {}": rewards,
+        "Q-learning after 5,000 steps: {}": [
+            distances[:, -1].mean() / 1000 / optimum,
+            np.isclose(speeds, optimum).sum(),
+        ],
         "distance of one cycle": sum(rewards),
         "speed of the random policy": km.average_reward(ROBOT),
         "gamma {}: optimal value at the start": values,

@@ -85,6 +85,7 @@ def learn_maze(ax: Any, model: km.Model, logits: Any, seed: int) -> Numbers:
     return {
         "after trial {}: mean P(left) at {}": mean,
         "after trial {}: mean return J": pd.Series(returns.mean(axis=0), mean.index),
+        "after trial 100: SD of {}": [*left[:, -1, :3].std(axis=0), returns[:, -1].std()],
         "share that prefer right at A in the end": np.mean(a[:, -1] < 0.5),
         "share whose J ever falls": (np.diff(returns, prepend=1.75) < -1e-12).any(axis=1).mean(),
     }

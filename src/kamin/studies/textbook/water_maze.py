@@ -40,6 +40,7 @@ def water_maze(
     return {
         "latency on day {}": days.mean(),
         "RMS distance from the published curve": np.sqrt(((days.mean() - PUBLISHED) ** 2).mean()),
+        "SD of the latency on day {}": days.std(),
         "latency on trial {}": trials.mean(),
         "share of time-outs on trial {}": trials.agg(lambda latency: (latency == 120).mean()),
     }
@@ -48,6 +49,11 @@ def water_maze(
 class _Northward(km.models.PlaceCells, km.models.Critic):
     def respond(self, state: Any, trial: km.Trial) -> km.Distribution:
         return km.Categorical(np.eye(8)[2])
+
+
+class _ChosenOnly(km.models.PlaceActorCritic):
+    def teach(self, actor: Any, trial: km.Trial, direction: Any, error: Any) -> Any:
+        return super().teach(actor, trial, trial.choice, error)
 
 
 def water_maze_numbers(seed: int) -> Numbers:
@@ -69,6 +75,7 @@ def water_maze_numbers(seed: int) -> Numbers:
     variants = [
         (rat.replace(alpha=0.02, actor_rate=0.1), pool),
         (rat.replace(alpha=0.02, actor_rate=0.05), pool),
+        (_ChosenOnly(), pool),
         (rat, pool.replace(guidance=False)),
         (rat.replace(alpha=0, actor_rate=0), pool),
     ]
@@ -78,6 +85,10 @@ def water_maze_numbers(seed: int) -> Numbers:
         "sum of {}": [at_centre.sum(), (at_centre**2).sum(), at_wall.sum()],
         "bounce {}: {}": bounces,
         "always north, step {}: {}": path,
+        "always north, step 1: heading {}": (
+            path.loc[1, ["next_x", "next_y"]].to_numpy() - [0.95, 0]
+        )
+        / 0.03,
         "guided: steps credited to east in a trial": (steps["choice"] == "E").sum() / 3,
         "guided trial {}: last error": steps["prediction_error"][steps["terminal"]].to_numpy(),
         "guided trial {}: {}": seen,
@@ -149,11 +160,14 @@ def matching_to_place(
     ax.set(
         xlabel="day, with its four trials", ylabel="latency (s)", ylim=(0, 120), xticks=range(1, 10)
     )
+    seen = runs["with coordinates"]
     return {
-        "days 6 to 9, {}: latency on trial {}": [
-            latency[5:, :2].mean(axis=0) for latency in latencies
-        ],
-        "coordinate error on day 9 (cm)": 100 * runs["with coordinates"]["error"][:, -1].mean(),
+        "days 6 to 9, {}: latency on trial {}": [each[5:, :2].mean(axis=0) for each in latencies],
+        "trial {}: latency on day {}": latencies[0].T,
+        "trial 2 without coordinates: latency on day {}": latencies[1][:, 1],
+        "coordinate error on day {} (cm)": 100 * seen["error"][:, 3::4].mean(axis=0),
+        "day 9: preference for homing": seen["homing"][:, -1].mean(),
+        "day 9: median latency on trial 2": np.median(seen["latency"][:, -3]),
     }
 
 
@@ -161,7 +175,7 @@ def _map_error(rat: Any, state: Any) -> Numbers:
     """How far learned coordinates lie from true ones, apart from a common offset."""
     x, y = np.array(spiral(rat.cells))[:, ::10, None]
     misses = rat.activity(x, y) @ state.coordinates.w.T - np.hstack([x, y])
-    return {"error": misses.var(axis=0).sum() ** 0.5}
+    return {"error": misses.var(axis=0).sum() ** 0.5, "homing": state.homing}
 
 
 def rat_swimming(
@@ -173,6 +187,7 @@ def rat_swimming(
     lines = [ax.plot([], [], color=BLUE, linewidth=1, marker="o", markevery=[-1])[0] for ax in axes]
     for ax in axes:
         draw_pool(ax, PLATFORM)
+    axes[0].figure.get_layout_engine().set(h_pad=0.15)  # or the titles' tops are cut off
     for now in np.linspace(1, max(map(len, paths)), 70).astype(int):
         for ax, line, path in zip(axes, lines, paths, strict=True):
             line.set_data(path["next_x"][:now], path["next_y"][:now])
