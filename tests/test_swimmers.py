@@ -69,7 +69,19 @@ def test_filmed_rats_have_the_tasks_own_measures(simulated):
     np.testing.assert_allclose(table["escape_time"], trials["latency"])
     assert table["strategy"].notna().all()
     with pytest.raises(kamin.InputError, match="another maze"):
-        film(simulated)
+        film(simulated, kamin.tasks.WaterMaze())
+
+
+def test_a_saved_simulation_is_read_as_tracks(simulated, tmp_path):
+    kamin.save(simulated.sample(frac=1, random_state=0), tmp_path / "rats.csv")
+    read = measure_tracks(kamin.read_tracks(tmp_path / "rats.csv", where="trial > 1"))
+    filmed = measure_tracks(film(simulated)).query("trial > 1")
+    names = ["escape_time", "path_length", "day"]
+    found, expected = (table.set_index("track").sort_index()[names] for table in (read, filmed))
+    np.testing.assert_allclose(found.astype(float), expected.astype(float))
+    kamin.save(kamin.simulate("swimming_actor_critic", MAZE, set=RATES), tmp_path / "trials.csv")
+    with pytest.raises(kamin.InputError, match="--rows steps"):
+        kamin.read_tracks(tmp_path / "trials.csv")
 
 
 def test_a_perfect_camera_gives_back_the_steps(simulated):

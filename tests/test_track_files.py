@@ -250,3 +250,48 @@ def test_gehrings_tracks(data, write):
     )
     whole = table["lost"] == 0
     np.testing.assert_allclose(table["duration"][whole], published["duration_s"][whole])
+
+
+CAMERA = kamin.Arena((320, 240, 200), (380, 240, 15), diameter=200)
+TIME = np.arange(251) / 25
+SWIM = pd.DataFrame({"Time": TIME, "X": 150 + 23 * TIME, "Y": 240.0})  # 115 cm
+
+
+def measured(table, write):
+    return measure_tracks(read_tracks(write(table.to_csv(index=False)), CAMERA))
+
+
+@pytest.mark.parametrize("code", [0, -1, 9999])
+def test_a_code_for_a_lost_sample_is_no_position(code, write):
+    table = SWIM.copy()
+    table.loc[[20, 21, 90], ["X", "Y"]] = code
+    found = measured(table, write).iloc[0]
+    assert (found["path_length"], found["lost"]) == (pytest.approx(115), 3)
+
+
+@pytest.mark.parametrize("per_second", [50, 1000])
+def test_frames_and_milliseconds_do_not_pass_for_seconds(per_second, write):
+    with pytest.raises(kamin.InputError, match=r"time\.units = ms"):
+        measured(SWIM.assign(Time=(TIME * per_second).round()), write)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        SWIM.set_axis(["time_s", "x_px", "y_px"], axis=1),
+        SWIM.set_axis(["Time (seconds)", "X position", "Y position"], axis=1),
+        SWIM.assign(Time=pd.Timestamp("2024-01-02 10:00") + pd.to_timedelta(TIME, unit="s")),
+        SWIM.assign(id=SWIM.index),
+    ],
+)
+def test_a_labs_own_columns(table, write):
+    found = measured(table, write)
+    assert found[["duration", "path_length"]].to_numpy().tolist() == [pytest.approx([10, 115])]
+
+
+def test_one_table_may_hold_many_tracks(write):
+    swims = [("007", 1), ("007", 2), ("b", 1)]
+    parts = [SWIM.assign(Time=TIME + 60 * trial, Animal=rat, Trial=trial) for rat, trial in swims]
+    found = measured(pd.concat(parts), write)
+    assert list(zip(found["subject"], found["trial"], strict=True)) == swims
+    np.testing.assert_allclose(found["path_length"], 115)

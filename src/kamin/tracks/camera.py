@@ -1,16 +1,22 @@
 """Simulated rats as a tracker would record them, to be measured like real ones."""
 
 import functools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from kamin.data.files import suffix
+from kamin.data.sheets import name_key
+from kamin.data.sources import read_table
 from kamin.errors import InputError, listing
 from kamin.tasks.sequential.water_maze import WaterMaze
 from kamin.tracks.arena import Arena, Circle
+from kamin.tracks.text import read_bytes
 from kamin.tracks.track import Track, Tracks
 
 _NEEDED = ("subject", "day", "trial", "x", "y", "next_x", "next_y", "platform_x", "platform_y")
+_SIZES = ("time_step", "pool_radius", "platform_radius")
 
 
 def film(
@@ -26,15 +32,17 @@ def film(
     """The tracks of `simulate(model, task, rows="steps")`, without the guided steps.
 
     Args:
-        task: the maze that was simulated, if not the usual one.
+        task: the maze that was simulated, if the table has lost the columns of its sizes.
         rate: samples a second; by default, one at each step.
         noise: the SD of the error in each coordinate, in centimetres.
         lost: the share of the samples that are lost.
         delay: the seconds until the first sample, which put the camera out of step with the model.
     """
-    task = task or WaterMaze()
-    if lacking := [name for name in _NEEDED if name not in steps]:
-        raise InputError(f"The table lacks {listing(lacking)}. Simulate a maze with rows='steps'.")
+    if lacking := [name for name in (*_NEEDED, *_SIZES * (not task)) if name not in steps]:
+        raise InputError(
+            f"The table lacks {listing(lacking)}. Simulate a water maze with --rows steps."
+        )
+    task = task or _maze_of(steps)
     rate = 1 / task.time_step if rate is None else rate
     if not (0 < rate <= 1000 and min(noise, delay) >= 0 and 0 <= lost < 1):
         raise InputError(
@@ -47,11 +55,9 @@ def film(
     starts, ends = (
         100 * (steps[f"{p}x"].to_numpy() + 1j * steps[f"{p}y"].to_numpy()) for p in ("", "next_")
     )
-    strides = abs(ends - starts) / 100
-    if not np.isclose(np.median(strides), task.speed * task.time_step) or not np.allclose(
-        steps.get("pool_radius", task.radius), task.radius
-    ):
-        raise InputError("These steps come from another maze. Give the task that was simulated.")
+    sizes = zip(_SIZES, (task.time_step, task.radius, task.platform_radius), strict=True)
+    if not all(np.allclose(steps.get(name, size), size) for name, size in sizes):
+        raise InputError("Some of these steps come from another maze. Film each on its own.")
 
     @functools.cache
     def arena(x: float, y: float) -> Arena:
@@ -76,3 +82,29 @@ def film(
     labels.insert(0, "track", labels["subject"] + "_" + labels["trial"].astype("string"))
     labels["probe"] = firsts["probe"].astype(bool) if "probe" in firsts else False
     return Tracks(tracks, labels)
+
+
+def _maze_of(steps: pd.DataFrame) -> WaterMaze:
+    time_step, radius, platform_radius = (float(steps[name].iloc[0]) for name in _SIZES)
+    sizes = {"time_step": time_step, "radius": radius, "platform_radius": platform_radius}
+    return WaterMaze().traced(sizes)
+
+
+def film_file(path: Path) -> Tracks | None:
+    """The tracks in a table that `kamin simulate` wrote, or None if the file is something else."""
+    if not path.is_file() or suffix(path) not in (".csv", ".tsv", ".txt"):
+        return None
+    top = read_bytes(path, 2**12)
+    if b"platform_x" not in top or not (b"next_x" in top or b"total_outcome" in top):
+        return None
+    table = read_table(path, set(map(name_key, _NEEDED)), {})
+    names = (*_NEEDED[1:], *_SIZES, "session", "step", "guided", "probe")
+    steps = pd.DataFrame({name: table.numbers(name) for name in names if name in table.frame})
+    for name in steps:
+        table.refuse(steps[name].isna().to_numpy(), name, "this is blank. Simulate it again.")
+    steps = steps.astype({n: int for n in ("session", "day", "trial", "step") if n in steps})
+    codes, subjects = table.texts(table.require("subject"))
+    steps["subject"] = pd.Categorical.from_codes(codes, subjects)
+    return film(
+        steps.sort_values([n for n in ("subject", "session", "trial", "step") if n in steps])
+    )

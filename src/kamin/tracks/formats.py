@@ -14,6 +14,7 @@ import pyarrow as pa
 from kamin.data.cells import as_text, is_miss, number
 from kamin.data.files import PARQUET, WORKBOOKS, suffix
 from kamin.data.reading import Reading
+from kamin.data.roles import usual_keys
 from kamin.data.sheets import Sheet, name_key, read_sheets
 from kamin.data.table import Table
 from kamin.errors import InputError, listing, unknown
@@ -24,12 +25,13 @@ from kamin.tracks.text import read_text
 # In order of preference.
 USUAL_NAMES = {
     "time": ("Recording time", "Time", "t"),
-    "x": ("X center", "X centre", "Centre position X", "Center position X", "X"),
-    "y": ("Y center", "Y centre", "Centre position Y", "Center position Y", "Y"),
+    "x": ("X center", "X centre", "Centre position X", "Center position X", "X", "X position"),
+    "y": ("Y center", "Y centre", "Centre position Y", "Center position Y", "Y", "Y position"),
 }
 SHEET_KEYS = {"trackid", "targetid", "trackfileformat"}
-_UNIT = re.compile(r"(.*?)\s*[(\[](\w+)[)\]]")
-_UNITS = {*CENTIMETRES, *SECONDS, "px", "pixel", "pixels", "sec"}
+_LABEL_KEYS = {*usual_keys("subject"), "day", "trial", "probe", "group"}
+_UNIT = re.compile(r"(.*?)\s*[(\[_]([^\W_]+)[)\]]?")
+_UNITS = {*CENTIMETRES, *SECONDS, "px", "pixel", "pixels", "sec", "seconds"}
 
 
 class NotATrack(InputError):
@@ -60,13 +62,13 @@ class TrackReader:
             if role.lower() not in USUAL_NAMES:
                 raise unknown("role in a track named", role, USUAL_NAMES)
             self._names[role.lower()] = (str(name),)
-        units = ["", *(form.format(unit) for unit in _UNITS for form in ("({})", "[{}]"))]
+        units = ["", *(form.format(unit) for unit in _UNITS for form in ("({})", "[{}]", "_{}"))]
         names = [name for names in self._names.values() for name in names]
         self._expected = {name_key(name + unit) for name in names for unit in units} | SHEET_KEYS
         self._known: dict[tuple[bytes, str, str], tuple[Layout, Recording]] = {}
 
     def __call__(self, path: Path, code: str = "") -> list[Recording]:
-        """The tracks in a file: one, or one for each worksheet or set of columns.
+        """The tracks in a file: one for each worksheet, set of columns, or label in its rows.
 
         `code` is Rtrack's name for the format, which may end in an encoding.
         """
@@ -88,14 +90,14 @@ class TrackReader:
         above = max(0, int(sheet.lines[0]) - 2) if len(sheet.lines) else 0
         top = list(csv.reader(lines[:above], delimiter=sheet.separator))
         found = list(self._recordings(sheet, top, code))
-        if len(found) == 1 and (layout := found[0][1]).first_line <= len(lines):
-            layout = replace(layout, head="".join(lines[above : layout.first_line - 1]).encode())
+        if len(found) == 1 and (own := found[0][1]) and own.first_line <= len(lines):
+            layout = replace(own, head="".join(lines[above : own.first_line - 1]).encode())
             self._known[layout.head, layout.separator, layout.decimal] = layout, found[0][0]
         return [recording for recording, _ in found]
 
     def _recordings(
         self, sheet: Sheet, top: Sequence[Sequence[Any]], code: str
-    ) -> Iterator[tuple[Recording, Layout]]:
+    ) -> Iterator[tuple[Recording, Layout | None]]:
         for places in self._places(sheet, code):
             columns = [sheet.columns[i].cast(pa.large_string()) for i in places]
             frame = pd.DataFrame(
@@ -120,7 +122,9 @@ class TrackReader:
             layout = Layout(
                 sheet.separator, decimal or ".", len(sheet.header), places, clock, first
             )
-            yield _samples(like, time, x, y, _pairs(top)), layout
+            for labels, rows in _labelled_rows(sheet, int(has_units)):
+                recording = _samples(like, time[rows], x[rows], y[rows], _pairs(top) | labels)
+                yield recording, layout if isinstance(rows, slice) else None
 
     def _places(self, sheet: Sheet, code: str) -> list[tuple[int, ...]]:
         """The columns of time, x and y, for each track that lies side by side in the sheet."""
@@ -147,6 +151,24 @@ class TrackReader:
             repeated = sheet.header[max(found.values(), key=len)[0]]
             raise InputError(f"{sheet.name} has the column {repeated!r} twice. Rename one.")
         return list(zip(*found.values(), strict=True))
+
+
+def _labelled_rows(sheet: Sheet, skipped: int) -> list[tuple[dict[str, str], Any]]:
+    """The labels and rows of each track, if columns name the animal, day or trial."""
+    columns = {}
+    for name, column in zip(sheet.header, sheet.columns, strict=False):
+        if name_key(name) in _LABEL_KEYS:
+            cells = pd.Series(column[skipped:].cast(pa.large_string()), dtype="string").str.strip()
+            if 0 < cells.nunique() <= max(1, len(cells) / 2):  # an `id` may number the samples
+                columns[name] = cells.mask(cells == "").ffill().fillna("")  # as in a merged cell
+    if not columns:
+        return [({}, slice(None))]
+    labels = pd.DataFrame(columns)
+    groups = labels.groupby(list(labels), sort=False).indices.values()
+    return [
+        ({name: text for name, text in labels.iloc[rows[0]].items() if text}, rows)
+        for rows in sorted(groups, key=lambda rows: rows[0])
+    ]
 
 
 def _samples(

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 _HEAD_WITHIN = 2**14  # bytes
-_CLOCK = r"^(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>\d+(?:\.\d*)?)$"
+_CLOCK = r"^(?:[\d./-]+[ T])?(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>\d+(?:\.\d*)?)$"
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Layout:
 
 
 def clock_seconds(cells: Any) -> np.ndarray:
-    """Cells such as 0:01:02.5 or 01:02,5 in seconds, and NaN for any other."""
+    """Cells such as 0:01:02.5 or 01:02,5 in seconds, also after a date, and NaN for any other."""
     parts = pc.extract_regex(pc.replace_substring(cells, ",", "."), _CLOCK).flatten()
     hours, minutes, seconds = (
         pc.utf8_lpad(part, 1, "0").cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kamin.data.files import find_files
 from kamin.data.output import RECORD
@@ -16,6 +17,7 @@ from kamin.data.reading import Reading, settle
 from kamin.errors import InputError, counted, listing, unknown
 from kamin.tracks.arena import CENTIMETRES, SECONDS, Arena, read_arena
 from kamin.tracks.calibration import read_calibration
+from kamin.tracks.camera import film_file
 from kamin.tracks.formats import NotATrack, Recording, TrackReader
 from kamin.tracks.labels import Entry, read_experiment, selected, tidy_labels
 from kamin.tracks.misfits import with_arenas_judged
@@ -64,29 +66,15 @@ def read_tracks(
     sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     named = [p for p in (arena, calibration, covariates) if isinstance(p, str | os.PathLike)]
     inputs, notes = [Path(path).expanduser() for path in named], list[str]()
-    usual = read_arena(arena) if isinstance(arena, str | os.PathLike) else arena
-    arena_in = functools.cache(lambda path: read_arena(path) if path else usual)
-    correct = None if calibration is None else read_calibration(calibration)
-    folder = Path(data_folder).expanduser() if data_folder else None
-
-    tracks, given, headers = [], [], []
-    for entry, recording in _recordings(sources, folder, options, inputs, notes):
-        if (pool := arena_in(entry.arena)) is None:
-            raise InputError(
-                f"{entry.path} has no arena. Describe the pool in a file and give it with --arena, "
-                "or give an experiment sheet by its own name."
-            )
-        if isinstance(recording, InputError):
-            tracks.append(Track.unusable(pool, str(recording)))
-        else:
-            tracks.append(_placed(recording, entry, pool, unit, correct))
-        given.append({**entry.labels, "arena": pool.name})
-        headers.append(getattr(recording, "header", {}))
-    if not any(len(track.time) for track in tracks):
-        name, problem = given[0]["track"], tracks[0].problem
-        raise InputError(problem if problem.endswith(".") else f"Track {name}: {problem}.")
-
-    labels, from_headers = tidy_labels(given, headers)
+    if filmed := len(sources) == 1 and film_file(Path(sources[0]).expanduser()):
+        if arena or calibration is not None or unit:
+            raise InputError("A simulation has its own arena and unit. Leave out those options.")
+        tracks, labels, from_headers = list(filmed), filmed.labels, list[str]()
+        inputs.append(Path(sources[0]).expanduser())
+    else:
+        folder = Path(data_folder).expanduser() if data_folder else None
+        recordings = _recordings(sources, folder, options, inputs, notes)
+        tracks, labels, from_headers = _in_arenas(recordings, arena, unit, calibration)
     labels = selected(labels, covariates, where)
     labels = labels[[name for name in labels if name not in from_headers] + from_headers]
     tracks = with_arenas_judged([tracks[row] for row in labels.index], notes)
@@ -102,6 +90,36 @@ def read_tracks(
     settings = {"paths": list(map(str, sources)), "other_files": list(map(str, named)), **options}
     settings |= {"unit": unit, "where": where, "repair": repair, "cut": cut}
     return Tracks(tracks, labels.reset_index(drop=True), notes, inputs, from_headers, settings)
+
+
+def _in_arenas(
+    recordings: Iterator[tuple[Entry, Recording | InputError]],
+    arena: Arena | Source | None,
+    unit: str | None,
+    calibration: Any,
+) -> tuple[list[Track], pd.DataFrame, list[str]]:
+    """The tracks, their labels, and the labels that only the files' headers gave."""
+    usual = read_arena(arena) if isinstance(arena, str | os.PathLike) else arena
+    arena_in = functools.cache(lambda path: read_arena(path) if path else usual)
+    correct = None if calibration is None else read_calibration(calibration)
+
+    tracks, given, headers = [], [], []
+    for entry, recording in recordings:
+        if (pool := arena_in(entry.arena)) is None:
+            raise InputError(
+                f"{entry.path} has no arena. Describe the pool in a file and give it with --arena, "
+                "or give an experiment sheet by its own name."
+            )
+        if isinstance(recording, InputError):
+            tracks.append(Track.unusable(pool, str(recording)))
+        else:
+            tracks.append(_placed(recording, entry, pool, unit, correct))
+        given.append({**entry.labels, "arena": pool.name})
+        headers.append(getattr(recording, "header", {}))
+    if not any(len(track.time) for track in tracks):
+        name, problem = given[0]["track"], tracks[0].problem
+        raise InputError(problem if problem.endswith(".") else f"Track {name}: {problem}.")
+    return tracks, *tidy_labels(given, headers)
 
 
 def _recordings(
@@ -197,9 +215,19 @@ def _placed(
     if not all(map(math.isnan, entry.times)):
         kept = ~((time < entry.times[0] - 1e-9) | (time > entry.times[1] + 1e-9))
         time, x, y = time[kept], x[kept], y[kept]
+    if (same := x == y).any():  # some trackers write 0, 0 or -1, -1 when they see nothing
+        is_outside = abs(x + 1j * y - arena.pool.centre) > arena.pool.radius
+        x = np.where(same & is_outside & np.isin(x, (0, -1)), np.nan, x)
     if correct:
         x, y = correct(x, y)
-    return Track.of(time * seconds, x, y, arena)
+    track = Track.of(time * seconds, x, y, arena)
+    if arena.time_unit == 1 and track.is_too_slow():
+        raise InputError(
+            f"{entry.path} would last {np.ptp(track.time):,.0f} s at a crawl. If its time is in "
+            f"milliseconds, write 'time.units = ms' in the arena {arena.name}; if in frames, their "
+            "number in a second, as in 'time.units = 25'."
+        )
+    return track
 
 
 @functools.lru_cache

@@ -16,6 +16,8 @@ WALL_SLACK = 1.05  # radii: a body at the wall may be tracked a little beyond it
 MOST_OUTSIDE = 0.05  # of a track's samples, which allows for reflections
 LEAST_EXTENT = 0.025  # radii, which a track in metres stays under in a pool in centimetres
 MOST_RESAMPLED = 10**7
+FARTHEST = 3  # radii, beyond which a stray sample is a code such as 9999
+LONGEST, SLOWEST = 300, 0.05  # seconds, and radii a second: no swim is both longer and slower
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,11 @@ class Track:
             return cls.unusable(arena, f"time does not go forward after {at:g} s", lost)
         weight = _weights(intervals)
         position = arena.centred(position[seen])
-        outside = np.count_nonzero(abs(position) > WALL_SLACK * arena.radius) / len(position)
+        distance = abs(position) / arena.radius
+        if 0 < np.count_nonzero(distance > FARTHEST) <= MOST_OUTSIDE * len(distance):
+            seen[seen] = distance <= FARTHEST
+            return cls.of(time, np.where(seen, x, np.nan), y, arena)
+        outside = np.count_nonzero(distance > WALL_SLACK) / len(position)
         problem = ""
         if outside > MOST_OUTSIDE:
             problem = f"{outside:.0%} of the samples lie outside the pool"
@@ -66,6 +72,18 @@ class Track:
     @classmethod
     def unusable(cls, arena: Arena, problem: str, lost: int = 0) -> "Track":
         return cls(np.zeros(0), np.zeros(0, complex), arena, lost=lost, problem=problem)
+
+    def strays(self) -> bool:
+        """Whether it fits its arena but for a few samples, which `repaired` would drop."""
+        is_outside = self.outside > 0 and abs(self.position).max() > WALL_SLACK * self.arena.radius
+        return bool(is_outside and not self.problem)
+
+    def is_too_slow(self) -> bool:
+        """Whether its seconds are more likely frames or milliseconds."""
+        if self.problem or (duration := self.time[-1] - self.time[0]) <= LONGEST:
+            return False
+        speed = abs(np.diff(self.position)).sum() / duration / self.arena.radius
+        return bool(speed < SLOWEST and len(self.time) <= duration + 1)
 
     def cut(self) -> "Track":
         """The track up to and including its first sample in the goal."""
@@ -144,6 +162,8 @@ class Tracks:
         named = list(zip(self.labels["track"], self, strict=True))
         if patchy := [name for name, track in named if track.lost > len(track.time) / 3]:
             lines.append(f"Over a quarter of the samples are lost in {listing(patchy, 5)}.")
+        if strays := [name for name, track in named if track.strays()]:
+            lines.append(f"Samples beyond the wall lengthen {listing(strays, 5)}. See --repair.")
         if problems := [f"{name}: {track.problem}" for name, track in named if track.problem]:
             lines.append(f"{counted(len(problems), 'track')} cannot be measured in the arena:")
             lines += [f"  {line}" for line in problems[:5] + ["..."] * (len(problems) > 5)]
