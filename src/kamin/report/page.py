@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import logging
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -95,10 +96,13 @@ def _of_fit(fit: Fit, checking: Mapping[str, Any]) -> dict[str, Any]:
     subjects = {name: fit.subjects[fit.subjects["model"] == name] for name in names}
     best = subjects[names[0]].set_index("subject")[[*records[names[0]]["free"], "flags"]]
     attention = list(words.fit_attention(fit, checked))
+    if no_check and any(checking.values()):
+        attention.insert(0, f"The predictive check could not be run. {no_check}")
+        logging.getLogger("kamin").warning(attention[0])
     return {
         "fit": fit,
         "answer": list(words.fit_answer(fit, checked)),
-        "attention": attention + [no_check] * bool(no_check and any(checking.values())),
+        "attention": attention,
         "criterion": CRITERIA[fit.comparison["ranked_by"][0]],
         "effects": effect_rows(fit.group),
         "subjects": {n: _flagged_first(subjects[n], [*keys, *records[n]["free"]]) for n in names},
