@@ -19,6 +19,7 @@ from kamin.engine.assignment import Assignment, assign
 from kamin.engine.rerun import Rerun, Runs
 from kamin.engine.simulation import simulate
 from kamin.errors import InputError, listing
+from kamin.inference.groups.formulas import INTERCEPT
 from kamin.inference.result import Fit
 from kamin.inference.stored import FromFit
 
@@ -180,4 +181,6 @@ def source_text(source: Task | Schedule | None) -> str:
 
 def effect_rows(group: pd.DataFrame) -> pd.DataFrame:
     """The rows of a fit's `group` that are effects of a formula."""
-    return group[group.reindex(columns=["p", "p_positive"]).notna().any(axis=1)]
+    rows = group.reindex(columns=list(dict.fromkeys([*group, "scale", "statement"])))
+    on_link = rows["scale"].notna() & ~rows["scale"].isin(["natural", "correlation"])
+    return rows[on_link & ~rows["term"].astype(str).str.match(rf"{INTERCEPT}$|link_sd(\[|$)")]

@@ -62,7 +62,7 @@ def fit_answer(fit: Fit, check: Check | None) -> Iterator[str]:
             names = (
                 rest["parameter"] + " (" + rest["term"].str.replace("[T.", "[", regex=False) + ")"
             )
-            yield f"No clear effect on {listing(names, MOST_EFFECTS)}: the interval includes 0."
+            yield f"No clear effect on {listing(names, MOST_EFFECTS)}."
     fitted = own.dropna(subset=["log_lik", "log_lik_chance"])
     if trials := fitted["n_trials"].sum():
         model, chance = np.exp(fitted[["log_lik", "log_lik_chance"]].sum() / trials)
@@ -94,11 +94,16 @@ def _is_close(table: pd.DataFrame) -> bool:
 def _typical(own: pd.DataFrame, rows: pd.DataFrame, free: list[str]) -> list[str]:
     if "low" not in rows or rows["low"].isna().all():
         return [f"{name} is {own[name].median():.3g}" for name in free]
-    return [
-        f"{row.parameter} is {row.estimate:.3g} "
-        f"({'95% interval ' * (i == 0)}{row.low:.3g} to {row.high:.3g})"
-        for i, row in enumerate(rows[rows["term"] == "median"].itertuples())
-    ]
+    texts, first = [], "95% interval "
+    for row in rows[rows["term"] == "median"].itertuples():
+        if pd.isna(row.low):
+            texts.append(f"{row.parameter} is not determined")
+        else:
+            texts.append(
+                f"{row.parameter} is {row.estimate:.3g} ({first}{row.low:.3g} to {row.high:.3g})"
+            )
+            first = ""
+    return texts
 
 
 def _test(row: pd.Series) -> str:
