@@ -272,8 +272,9 @@ def test_bad_tasks_are_named(task, message):
     "text", ["s . #\r\n. . g\r\n\r\n", "\ufeffS;.;#;\n.;.;G;\n", "S,.,#\n.,.,G"]
 )
 def test_a_map_file_may_come_from_a_spreadsheet(text, write):
-    found = km.tasks.Grid(map=str(write(text, "room.map"))).maps()
+    found = km.tasks.Grid(map=write(text, "room.map")).maps()
     assert found.tolist() == [[list("S.#"), list("..G")]]
+    assert km.tasks.Grid(map=["S.#", "..G"]).maps().tolist() == found.tolist()
 
 
 def test_a_table_of_transitions_as_pandas_reads_it():

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,11 @@ class Grid(Finite):
     fall: float = -1.0
     move: float = 0.0
     slip: float = 0.0
+
+    def _accept(self, name: str, value: Any) -> Any:
+        if name == "map" and isinstance(value, Path | list | tuple):
+            value = str(value) if isinstance(value, Path) else "/".join(map(str, value))
+        return super()._accept(name, value)
 
     def maps(self) -> np.ndarray:
         """The characters: phase x row x column."""
