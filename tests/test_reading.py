@@ -13,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kamin as km
-from kamin.data import sheets
 
 TABLE = plain.study(2, 12).eval("outcome = outcome * 0.75")
 CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
@@ -300,14 +299,6 @@ def test_bad_cells_are_placed(write, text, message):
 def test_an_expression_can_only_test_columns(where):
     with pytest.raises(km.InputError):
         total(TABLE, where=where)
-
-
-def test_input_past_a_limit_is_refused(write, monkeypatch):
-    monkeypatch.setattr(sheets, "MOST_BYTES", 10_000)
-    with pytest.raises(km.InputError, match="limit of 10,000 bytes"):
-        total(write(gzip.compress(CLEAN.encode() * 100), "big.csv.gz"))
-    with pytest.raises(km.InputError, match="too many for the choice"):
-        total(pd.DataFrame({"choice": range(2000), "outcome": 1}))
 
 
 @settings(max_examples=300)

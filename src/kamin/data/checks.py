@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from kamin.data import cells
 from kamin.data.choice_checks import choice_doubts
@@ -41,6 +42,8 @@ def _subject(draft: Draft) -> Iterator[str]:
         return
     candidates = []
     for column in draft.roles.unused:
+        if table.looks_numeric(column) and table.frame[column].nunique() > len(table) / 2:
+            continue  # spares a large table the spelling of every number
         codes, texts = table.texts(column)
         in_runs = np.count_nonzero(np.diff(codes)) + 1 == len(texts)
         named = re.search(r"sub|partic|person|name|worker|prolific|(\b|_)id\b", column.lower())
@@ -109,7 +112,7 @@ def _practice(draft: Draft) -> Iterator[str]:
             remedy = f"`{column}` not in [1]"
             if "." in column:  # a loop of an experiment builder, such as practice.thisN
                 marked, remedy = ~table.blank(column), f"`{column}`.isna()"
-        elif not table.looks_numeric(column):
+        elif not table.looks_numeric(column) and _may_say_practice(table.frame[column]):
             codes, texts = table.texts(column)
             said = [i for i, text in enumerate(texts) if _PRACTICE.search(text[:40])]
             marked = np.isin(codes, said)
@@ -124,6 +127,14 @@ def _practice(draft: Draft) -> Iterator[str]:
                 f"{option('--where', remedy)}, or keep them with {keep}."
             )
             return
+
+
+def _may_say_practice(column: pd.Series) -> bool:
+    """A quick look, for columns such as time stamps that differ on every row."""
+    return (
+        not isinstance(column.dtype, pd.StringDtype)
+        or column.str.contains("prac", case=False).any()
+    )
 
 
 def _blocks(draft: Draft) -> Iterator[str]:

@@ -112,24 +112,25 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
     scored, learns, missed = _flags(roles, encoded, missing)
     _check_assumptions(roles, model, encoded, ~missed, learns)
 
-    order = timeline.order
-    sequence = np.cumsum(np.diff(restarts[order], prepend=restarts[order[0]]) != 0)
+    # A table that is in order needs no copies.
+    order = timeline.order if (timeline.order[1:] < timeline.order[:-1]).any() else slice(None)
+    sequence = np.cumsum(np.diff(restarts[order], prepend=restarts[order][0]) != 0)
     cell = combined(
-        [key[order] for key in (timeline.subject, *(c for c, _ in levels.values()))], len(order)
+        [key[order] for key in (timeline.subject, *(c for c, _ in levels.values()))], len(sequence)
     )
-    first = first_rows(cell)
-    labels = {"subject": _joined_text(roles.table, roles["subject"], order[first])}
-    labels |= {
-        name: np.array(texts)[codes[order[first]]] for name, (codes, texts) in levels.items()
-    }
+    first = timeline.order[first_rows(cell)]
+    labels = {"subject": _joined_text(roles.table, roles["subject"], first)}
+    labels |= {name: np.array(texts)[codes[first]] for name, (codes, texts) in levels.items()}
     shared = varies_within(cell, sequence)
-    unit = timeline.subject[order[first]] if shared else np.arange(len(first))
+    unit = timeline.subject[first] if shared else np.arange(len(first))
     return Dataset(
         table=table,
         rows=roles.table.frame.index.to_numpy()[order],
         columns=tuple(encoded.columns.values()),
         values={
-            name: v[order] if isinstance(model.kinds[name], Occasional) else np.nan_to_num(v[order])
+            name: np.array(v[order])
+            if isinstance(model.kinds[name], Occasional)
+            else np.nan_to_num(v[order])
             for name, v in encoded.values.items()
         },
         missing={name: gaps[order] for name, gaps in missing.items() if gaps.any()},

@@ -181,7 +181,7 @@ def _operand(table: Table, column: str, words: Collection[str]) -> pd.Series:
     if not words:
         numbers, bad = table.try_numbers(column)
         if not bad.any():
-            flags = len(table.texts(column)[1]) <= 2 and np.isin(numbers, (0, 1)).all()
+            flags = np.isin(numbers, (0, 1)).all() and len(table.texts(column)[1]) <= 2
             spelled = flags and table.texts(column)[1][0].casefold() in cells.TRUTHS
             return pd.Series(numbers > 0 if spelled else numbers)
     codes, texts = table.texts(column)

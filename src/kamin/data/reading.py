@@ -9,6 +9,8 @@ from kamin.errors import InputError, unknown
 
 MOST_ROWS = 50_000_000
 MOST_BYTES = 4 * 2**30  # of one file, once unpacked
+MOST_COLUMNS = 50_000
+MOST_CELLS = 1_000_000_000  # of one file
 MOST_ONE_HOT_LABELS = 1_000
 
 
@@ -49,6 +51,14 @@ def settle(reading: Reading) -> None:
         elif Reading.__annotations__[name] is str and not isinstance(value, str):
             example = ', as in "rt > 0.2 and trial > 5"' * (name == "where")
             raise InputError(f"{name} must be text{example}, not a {type(value).__name__}.")
+
+
+def limit(source: object, size: int, most: int, what: str) -> None:
+    if size > most:
+        advice = (
+            "Leave out those that are not needed" if what == "columns" else "Split it by subject"
+        )
+        raise InputError(f"{source} is past the limit of {most:,} {what}. {advice}.")
 
 
 def option(flag: str, text: str) -> str:

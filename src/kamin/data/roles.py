@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kamin.core.columns import GAINS, LOSSES, Block, Kind, Number, Numbers, is_optional
+from kamin.data.cells import first_seen
 from kamin.data.expressions import evaluate, with_methods
 from kamin.data.reading import Reading, as_list, option
 from kamin.data.sheets import name_key
@@ -237,17 +238,18 @@ def _alike(table: Table, columns: list[str], as_groups: bool) -> bool:
 
 def combined(keys: list[np.ndarray], rows: int) -> np.ndarray:
     """One code for each combination of codes, in order of first appearance."""
-    codes = np.zeros(rows, np.int64)
+    codes = None
     for key in keys:
         key = pd.factorize(key)[0] if key.dtype.kind == "f" else key
-        codes = pd.factorize(codes * (int(key.max()) + 2) + key)[0]
-    return codes
+        codes = first_seen(key if codes is None else codes * (int(key.max()) + 2) + key)[0]
+    return np.zeros(rows, np.int64) if codes is None else codes
 
 
 def first_rows(codes: np.ndarray) -> np.ndarray:
     """The first row of each code from 0 up."""
     first = np.zeros(codes.max() + 1, np.int64)
-    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)[::-1]
+    first[codes[starts]] = starts
     return first
 
 

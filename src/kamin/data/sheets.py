@@ -1,9 +1,11 @@
 """One file to its cells: finding the separator and the header, and nothing about their meaning."""
 
+import contextlib
 import csv
-import gzip
+import itertools
 import re
 import unicodedata
+import zipfile
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -12,11 +14,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
 from kamin.data.cells import as_text
+from kamin.data.delimited import open_text, read_columns, split, transposed
 from kamin.data.files import PARQUET, WORKBOOKS, suffix
-from kamin.data.reading import MOST_BYTES, MOST_ROWS, Reading
+from kamin.data.reading import MOST_BYTES, MOST_CELLS, MOST_COLUMNS, MOST_ROWS, Reading, limit
 from kamin.data.writing import restored
 from kamin.errors import InputError, listing, unknown
 
@@ -40,16 +42,23 @@ def name_key(name: object) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
 
-def read_sheets(path: Path, expected: Collection[str], reading: Reading) -> list[Sheet]:
-    """Read a file. The header is the row that has most of the `expected` name keys."""
+def read_sheets(
+    path: Path, expected: Collection[str], reading: Reading, packed: bool = False
+) -> list[Sheet]:
+    """Read a file. The header is the row that has most of the `expected` name keys.
+
+    With `packed`, a large text file's columns may come as codes or floats.
+    """
     try:
-        _limit(path, path.stat().st_size, MOST_BYTES, "bytes")
+        limit(path, path.stat().st_size, MOST_BYTES, "bytes")
         if suffix(path) in PARQUET:
             return [_read_parquet(path)]
         if suffix(path) in WORKBOOKS:
             return _read_workbook(path, expected, reading.get("sheet"))
-        return [_read_text(path, expected, reading.get("encoding", "utf-8-sig"))]
+        return [_read_text(path, expected, reading, packed)]
     except (OSError, EOFError, zlib.error, pa.ArrowException, csv.Error) as error:
+        if isinstance(error, MemoryError):
+            raise
         raise _unreadable(path, error) from error
 
 
@@ -60,16 +69,16 @@ def _unreadable(path: Path, error: Exception) -> InputError:
     )
 
 
-def _limit(path: Path, size: int, most: int, what: str) -> None:
-    if size > most:
-        raise InputError(f"{path} is past the limit of {most:,} {what}. Split it by subject.")
-
-
 def _read_parquet(path: Path) -> Sheet:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
-        _limit(path, file.metadata.num_rows, MOST_ROWS, "rows")
+        about = file.metadata
+        groups = map(about.row_group, range(about.num_row_groups))
+        limit(path, about.num_rows, MOST_ROWS, "rows")
+        limit(path, about.num_columns, MOST_COLUMNS, "columns")
+        limit(path, about.num_rows * about.num_columns, MOST_CELLS, "cells")
+        limit(path, sum(group.total_byte_size for group in groups), MOST_BYTES, "bytes")
         table = file.read()
     return Sheet(str(path), table.column_names, table.columns, np.arange(len(table)) + 1)
 
@@ -77,6 +86,8 @@ def _read_parquet(path: Path) -> Sheet:
 def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> list[Sheet]:
     import python_calamine
 
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as parts:  # but .xls
+        limit(path, sum(part.file_size for part in parts.infolist()), MOST_BYTES, "bytes")
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as book:
             if wanted not in (None, "all", *book.sheet_names):
@@ -101,12 +112,8 @@ def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) ->
         header, *rows = [[as_text(cell) for cell in row] for row in grids[name][at:]]
         label = f"{path}:{name}" if len(chosen) > 1 else str(path)
         lines = np.arange(len(rows)) + at + 2
-        sheets.append(Sheet(label, header, _transposed(rows, len(header)), lines))
+        sheets.append(Sheet(label, header, transposed(rows, len(header)), lines))
     return sheets
-
-
-def _transposed(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
-    return [pa.array([row[i] for row in rows], pa.large_string()) for i in range(width)]
 
 
 def _find_header(
@@ -126,58 +133,53 @@ def _is_word(cell: str) -> bool:
     return len(cell) < 200 and any(map(str.isalpha, cell))
 
 
-def _read_text(path: Path, expected: Collection[str], encoding: str) -> Sheet:
-    data = _as_utf_8(path, encoding)
-    _limit(path, data.count(b"\n"), MOST_ROWS, "rows")
-    if not data or data.isspace():
+def _read_text(path: Path, expected: Collection[str], reading: Reading, packed: bool) -> Sheet:
+    text = open_text(path, reading.get("encoding", "utf-8-sig"))
+    if not text.data or text.data.isspace():
         raise InputError(f"{path} is empty. Export it again, or leave it out.")
-    top = [line.decode(errors="ignore") for line in data[: 2**20].splitlines(True)[:_HEADER_WITHIN]]
+    top = [line.decode(errors="ignore") for line in _top_lines(text.data)]
     separator, at = _find_layout(top, expected)
-    header, mark = _split(top[at], separator), re.escape(separator).encode()
+    header, mark = split(top[at], separator), re.escape(separator).encode()
+    limit(path, len(header), MOST_COLUMNS, "columns")
+    limit(path, len(header) * text.lines, MOST_CELLS, "cells")
     if _has_row_names(top[at:], separator):
         header = ["", *header]
-    data = data[len("".join(top[: at + 1]).encode()) :] or b"\n"
+    text = text.after(len("".join(top[: at + 1]).encode()))
     if separator == " ":
-        data = re.sub(rb"(?m)^ +| +(?= |\r|$)", b"", data)
+        text = text.without(rb"(?m)^ +| +(?= |\r|$)")
     elif f'{separator} "' in "".join(top):
-        data = re.sub(rb'(?<=%b) +"(?!%b|\r|\n)' % (mark, mark), b'"', data)
-    columns, lines = _read_rows(path, data, separator, len(header), at + 2)
-    if b"'" in data or "'" in top[at]:
-        header, columns = restored(pa.array(header)).to_pylist(), list(map(restored, columns))
+        text = text.without(rb'(?<=%b) +(?="(?!%b|\r|\n))' % (mark, mark))
+
+    def is_spare(column: int) -> bool:
+        name, is_plain = name_key(header[column]), separator != ";" and "decimal" not in reading
+        return is_plain and name not in expected and name not in name_key(list(reading.values()))
+
+    columns, lines = read_columns(
+        text, separator, len(header), at + 2, is_spare if packed else None
+    )
+    if text.has_apostrophe:
+        header, columns = restored(pa.array(header)).to_pylist(), list(map(_restored, columns))
     return Sheet(str(path), header, columns, lines, separator)
 
 
-def _as_utf_8(path: Path, encoding: str) -> bytes:
-    raw = bytearray()
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        while block := file.read(2**22):
-            raw += block
-            _limit(path, len(raw), MOST_BYTES, "bytes")
-    try:
-        text = raw.decode(encoding)
-    except LookupError:
-        raise InputError(f"There is no encoding {encoding!r}. Try cp1252 or utf-16.") from None
-    except UnicodeError as error:
-        row = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"{path}, row {row}: this is not {encoding.removesuffix('-sig')} text. Save it as 'CSV "
-            "UTF-8', or name its encoding: --encoding cp1252 for Excel's plain CSV on Western "
-            "Windows, --encoding utf-16 for 'Unicode text'."
-        ) from None
-    del raw
-    return text.encode()
+def _top_lines(data: bytes) -> list[bytes]:
+    lines = re.finditer(rb"[^\r\n]*(\r\n?|\n)|[^\r\n]+", data[: 2**20])
+    return [line[0] for line in itertools.islice(lines, _HEADER_WITHIN)]
 
 
-def _split(line: str, separator: str) -> list[str]:
-    line = line.strip(" \r\n")
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+def _restored(column: Any) -> Any:
+    if not pa.types.is_dictionary(column.type):
+        return restored(column)
+    codes = column.combine_chunks()
+    labels = restored(codes.dictionary).dictionary_encode()  # two may have become one
+    return pa.chunked_array([labels.take(codes.indices)])
 
 
 def _has_row_names(lines: list[str], separator: str) -> bool:
     """Whether R's write.table wrote this: quoted names, and none over the column of row names."""
     if not lines[0].startswith('"'):
         return False
-    header, *rows = [_split(line, separator) for line in lines if line.strip()]
+    header, *rows = [split(line, separator) for line in lines if line.strip()]
     return (
         all(len(row) == len(header) + 1 for row in rows)
         and any(row[-1] for row in rows)
@@ -189,7 +191,7 @@ def _find_layout(top: list[str], expected: Collection[str]) -> tuple[str, int]:
     """The separator and the header's row."""
     found = {}
     for separator in ",\t;| ":
-        rows = [_split(line, separator) if separator in line else [] for line in top]
+        rows = [split(line, separator) if separator in line else [] for line in top]
         (known, words), at = _find_header(rows, expected)
         below = [len(row) for row in rows[at + 1 :] if row]
         # Spaces also part the words of a title, so they count only if the rows below agree.
@@ -199,45 +201,3 @@ def _find_layout(top: list[str], expected: Collection[str]) -> tuple[str, int]:
     if not found:
         return ",", next((at for at, line in enumerate(top) if line.strip()), 0)
     return max(found, key=found.__getitem__)
-
-
-def _read_rows(
-    path: Path, data: bytes, separator: str, width: int, first: int
-) -> tuple[list[Any], np.ndarray]:
-    """Columns of text. A row may stop short of the header, or go on with empty cells."""
-    uneven: dict[int, str] = {}
-
-    def set_aside(row: Any) -> str:
-        uneven[row.number - 1] = row.text
-        return "skip"
-
-    names = [str(i) for i in range(width)]
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-    )
-    places = np.arange(len(table) + len(uneven))
-    if uneven:
-        rows = [_evened(path, first + i, text, separator, width) for i, text in uneven.items()]
-        table = pa.concat_tables([table, pa.table(_transposed(rows, width), names)])
-        table = table.take(np.argsort([*np.delete(places, list(uneven)), *uneven]))
-    return table.columns, places + first
-
-
-def _evened(path: Path, line: int, text: str, separator: str, width: int) -> list[str]:
-    if text.count('"') % 2:
-        raise InputError(f"{path}, row {line}: a quotation mark is never closed. Close it.")
-    cells = _split(text, separator)
-    if any(cell.strip() for cell in cells[width:]):
-        raise InputError(
-            f"{path}, row {line}: there are {len(cells)} cells under a header of {width}. Put "
-            f"quotes around any cell that contains {separator!r}, or name every column."
-        )
-    return (cells + [""] * width)[:width]

@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kamin.data.cells import as_text
+from kamin.data.cells import TEXT, as_text
 from kamin.data.files import File, find_files, shared_folder
-from kamin.data.reading import MOST_ROWS, Reading, as_list
+from kamin.data.reading import MOST_COLUMNS, MOST_ROWS, Reading, as_list, limit
 from kamin.data.roles import usual_keys
 from kamin.data.sheets import SUMMARY_ROW, Sheet, name_key, read_sheets
 from kamin.data.table import Table
 from kamin.data.wide import Names, long_frame, long_sheets
 from kamin.errors import InputError, counted, listing
 
-_TEXT = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype("pyarrow"))
+_TEXT = dict.fromkeys([pa.string(), pa.large_string()], TEXT)
 _LENGTHENED = "Read a row for each subject, and a column for each trial."
 
 
@@ -31,6 +31,7 @@ def read_table(data: Any, expected: Collection[str], reading: Reading) -> Table:
         data = [data]
     if isinstance(data, list | tuple) and all(isinstance(d, str | os.PathLike) for d in data):
         table = _from_files(data, expected, reading)
+        pa.default_memory_pool().release_unused()  # or the parser's buffers stay for the whole run
     else:
         table = _from_frame(data, expected, reading)
     if not len(table):
@@ -56,6 +57,7 @@ def _from_frame(data: Any, expected: Collection[str], reading: Reading) -> Table
     else:
         raise InputError(f"The data must be a DataFrame or a path, not a {type(data).__name__}.")
     _limit(len(frame))
+    limit("The table", frame.shape[1], MOST_COLUMNS, "columns")
     frame.columns = _unique(list(map(str, frame.columns)))
     long = long_frame(frame, getattr(data, "index", frame.index), _names(expected, reading))
     frame, rows = long or (frame, np.arange(len(frame), dtype=np.int32))
@@ -79,14 +81,17 @@ def _from_files(paths: Sequence[Any], expected: Collection[str], reading: Readin
     sheets: list[tuple[File, Sheet]] = []
     rows = 0
     for file in files:
-        for sheet in read_sheets(file.path, expected, reading):
+        for sheet in read_sheets(file.path, expected, reading, packed=True):
             sheets.append((file, sheet))
             _limit(rows := rows + len(sheet.lines))
     if long := long_sheets(sheets, _names(expected, reading), reading):
         sheets, skipped = long[0], skipped + long[1]
         _limit(sum(len(sheet.lines) for _, sheet in sheets))
     frame = _stacked([sheet for _, sheet in sheets])
-    pa.default_memory_pool().release_unused()  # or the parser's buffers stay for the whole run
+    is_text = all(sheet.separator for _, sheet in sheets)
+    packed = [name for name, kind in frame.dtypes.items() if is_text and kind != TEXT]
+    for name in frame[packed].select_dtypes("category"):
+        frame[name] = frame[name].cat.rename_categories(frame[name].cat.categories.astype(TEXT))
     names = [sheet.name for _, sheet in sheets]
     origin = np.repeat(np.arange(len(sheets), dtype=np.int32), [len(s.lines) for _, s in sheets])
 
@@ -108,6 +113,7 @@ def _from_files(paths: Sequence[Any], expected: Collection[str], reading: Readin
         from_path=from_path,
         notes=[_LENGTHENED] * bool(long),
         wide=bool(long),
+        packed=packed,
         inputs=[Path(path).expanduser() for path in paths] + [file.path for file in files],
     )
     if skipped:
@@ -137,11 +143,17 @@ def _stacked(sheets: Sequence[Sheet]) -> pd.DataFrame:
         part = {}
         for given, name, column in zip(header, names, sheet.columns, strict=True):
             if given or any(map(as_text, column.unique().to_pylist())):
-                as_read = len(sheets) == 1 or pa.types.is_nested(column.type)
-                name = spelling.setdefault(name_key(name), name)
-                part[name] = column if as_read else column.cast(pa.large_string())
-        parts.append(pa.table(part))
-    return pa.concat_tables(parts, promote_options="default").to_pandas(types_mapper=_TEXT.get)
+                part[spelling.setdefault(name_key(name), name)] = column
+        parts.append(part)
+    # Columns that are packed alike in all text files stay so.
+    is_text = all(sheet.separator for sheet in sheets)
+    for name in spelling.values() if len(sheets) > 1 else ():
+        holders = [part for part in parts if name in part]
+        if not is_text or len({part[name].type for part in holders}) > 1:
+            for part in (part for part in holders if not pa.types.is_nested(part[name].type)):
+                part[name] = part[name].cast(pa.large_string())
+    table = pa.concat_tables(map(pa.table, parts), promote_options="default")
+    return table.to_pandas(types_mapper=_TEXT.get, split_blocks=True)
 
 
 def _short_names(names: Sequence[str]) -> list[str]:
@@ -152,27 +164,36 @@ def _short_names(names: Sequence[str]) -> list[str]:
     return stems if len(set(stems)) == len(stems) else short
 
 
+def _is_empty(column: pd.Series) -> np.ndarray:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return np.asarray(np.append(_is_empty(column.cat.categories), True)[column.array.codes])
+    if column.dtype == float:
+        return np.asarray(column.isna())
+    return np.asarray((column.str.strip().array == "").to_numpy(bool, na_value=True))
+
+
 def _is_furniture(table: Table) -> np.ndarray:
     """True for empty rows, repeats of the header, and a line of totals that ends a file."""
     own = [c for c in table.frame if c not in table.from_path.values()]
     empty, header = np.arange(len(table)), np.arange(len(table))
     for column in own:
         text = table.frame[column]
-        if not isinstance(text.dtype, pd.StringDtype):
+        if not isinstance(text.dtype, pd.StringDtype) and column not in table.packed:
             return np.zeros(len(table), bool)
         if len(empty) or len(header):
             cells = [
                 text if len(rows) == len(text) else text.iloc[rows] for rows in (empty, header)
             ]
-            empty = empty[(cells[0].str.strip() == "").to_numpy(bool, na_value=True)]
+            empty = empty[_is_empty(cells[0])]
             header = header[(cells[1] == column).to_numpy(bool, na_value=False)]
     furniture = np.zeros(len(table), bool)
     furniture[empty] = furniture[header] = True
 
     rows = np.flatnonzero(~furniture)
     last = rows[np.flatnonzero(np.diff(table.file[rows], append=-1))]
-    for row, cells in zip(last, table.frame[own].iloc[last].fillna("").to_numpy(), strict=True):
-        column, text = next((c, t) for c, t in zip(own, cells, strict=True) if t.strip())
+    for row, cells in zip(last, table.frame.iloc[last][own].to_numpy(object), strict=True):
+        filled = ((c, str(t)) for c, t in zip(own, cells, strict=True) if not pd.isna(t))
+        column, text = next((c, t) for c, t in filled if t.strip())
         if SUMMARY_ROW.fullmatch(text.strip()):
             same = table.frame[column][table.file == table.file[row]] == text
             if same.sum() == 1:

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kamin.data import cells
 from kamin.data.files import shared_folder
@@ -33,6 +32,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     inputs: Sequence[Path] = ()
     wide: bool = False  # whether a row of the file holds many trials
+    packed: Collection[str] = ()  # columns of text that are held as categories or floats
     _distinct: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -82,8 +82,10 @@ class Table:
     def texts(self, column: str) -> tuple[np.ndarray, list[str]]:
         """A code for each row, and the text of each code."""
         if column not in self._distinct:
-            self._distinct[column] = cells.distinct(self.frame[column])
-        return self._distinct[column]
+            codes, texts = cells.distinct(self.frame[column])
+            self._distinct[column] = codes.astype(np.min_scalar_type(len(texts))), texts
+        codes, texts = self._distinct[column]
+        return codes.astype(np.intp), texts
 
     def labels(self, column: str, apart: Collection[str] = ()) -> tuple[np.ndarray, list[str]]:
         """Like `texts`, with one spelling for each label except those kept `apart`."""
@@ -106,7 +108,9 @@ class Table:
 
     def looks_numeric(self, column: str) -> bool:
         """Whether a sample of cells are plain numbers, which is enough to pass a column over."""
-        sample = np.unique(np.r_[: min(_GLANCE, len(self)), : len(self) : len(self) // _GLANCE + 1])
+        if pd.api.types.is_numeric_dtype(self.frame[column]):
+            return True
+        sample = np.r_[: min(_GLANCE, len(self)), _GLANCE : len(self) : len(self) // _GLANCE + 1]
         return _plain_numbers(self.frame[column].iloc[sample]) is not None
 
     def plain_numbers(self, column: str) -> np.ndarray | None:
@@ -178,20 +182,54 @@ class Table:
             keys[own] = np.arange(len(own)) if ranks is None else ranks
         return np.asarray(keys[pair])
 
-    def typed(self, keep_text: Collection[str] = ()) -> pd.DataFrame:
-        """The frame, with text turned into numbers wherever that loses nothing."""
+    def typed(self, keep_text: Collection[str] = (), lean: bool = False) -> pd.DataFrame:
+        """The frame, with text turned into numbers wherever that loses nothing.
+
+        With `lean`, the columns that are held as categories stay so.
+        """
         frame = self.frame.copy(deep=False)
-        for column, text in self.frame.items():
-            is_text = isinstance(text.dtype, pd.StringDtype) and column not in keep_text
-            plain = self.plain_numbers(column) if is_text and not self.semicolons else None
-            if plain is None:
+        for column, given in self.frame.items():
+            is_coded = column in self.packed and _is_coded(given)
+            if not (is_coded or isinstance(given.dtype, pd.StringDtype)):
                 continue
-            whole = (plain == plain.round()) | np.isnan(plain)
-            if not whole.all():
-                frame[column] = plain
-            elif not text.str.contains(r"^0\d|^\d{16}", na=False).any():  # codes, such as 007
-                frame[column] = plain.astype(int) if (np.abs(plain) < 1e15).all() else plain
+            stays = column in keep_text or self.semicolons or not self.looks_numeric(column)
+            if not is_coded:
+                frame[column] = given if stays else _typed(given)
+                continue
+            codes, labels = _in_use(given)
+            new, labels = pd.factorize(labels if stays else _typed(labels))
+            frame[column] = pd.Categorical.from_codes(new.astype(codes.dtype)[codes], labels)
+            if not lean:
+                frame[column] = frame[column].astype(labels.dtype)
         return frame
+
+
+def _is_coded(series: pd.Series) -> bool:
+    return (
+        isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.dtype == cells.TEXT
+    )
+
+
+def _in_use(coded: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """A categorical's codes, and the text of each, without those of rows that were left out."""
+    codes, labels = coded.array.codes, coded.cat.categories.array
+    used = np.zeros(len(labels) + 1, bool)  # the last is for -1, where a file lacks the column
+    used[codes] = True
+    if not used[:-1].all():
+        codes = (np.cumsum(used) - 1).astype(codes.dtype)[codes]
+    places = np.append(np.arange(len(labels)), -1)[used]
+    return codes, pd.Series(labels.take(places, allow_fill=True))
+
+
+def _typed(text: pd.Series) -> pd.Series:
+    plain = _plain_numbers(text)
+    if plain is None:
+        return text
+    if ((plain == plain.round()) | np.isnan(plain)).all():
+        if text.str.contains(r"^0\d|^\d{16}", na=False).any():  # codes, such as 007
+            return text
+        plain = plain.astype(int) if (np.abs(plain) < 1e15).all() else plain
+    return pd.Series(plain, text.index, copy=False)
 
 
 def _rankings(words: list[str]) -> list[np.ndarray]:
@@ -207,13 +245,10 @@ def _rankings(words: list[str]) -> list[np.ndarray]:
 def _plain_numbers(series: pd.Series) -> np.ndarray | None:
     if pd.api.types.is_numeric_dtype(series):
         return np.asarray(series.to_numpy(float, na_value=np.nan))
-    if not isinstance(series.dtype, pd.StringDtype):
-        return None
-    text = pa.array(series.array)
-    blank = pc.is_in(text, pa.array(["", "NA"], text.type))
-    try:
-        return np.asarray(
-            pc.cast(pc.if_else(blank, None, text) if pc.any(blank).as_py() else text, pa.float64())
-        )
-    except pa.ArrowInvalid:
-        return None
+    if _is_coded(series):
+        codes, labels = _in_use(series)
+        numbers = _plain_numbers(labels)
+        return None if numbers is None else np.asarray(numbers[codes])
+    if isinstance(series.dtype, pd.StringDtype):
+        return cells.plain_floats(pa.array(series.array))
+    return None

@@ -45,15 +45,24 @@ def replay_trials(
             record[unfitted] = np.nan
             for column in reads.get(name, set()) & dataset.missing.keys():
                 record[dataset.missing[column]] = np.nan
-        placed = np.full((len(dataset.table), *record.shape[1:]), np.nan, order="F")
-        placed[dataset.rows] = record
-        columns.update(spread(name, placed, dataset.columns))
+        columns.update(spread(name, _in_input_order(record, dataset), dataset.columns))
     return columns
 
 
-def beside_input(dataset: Dataset, columns: Mapping[str, Any]) -> pd.DataFrame:
-    """The input with new columns. One whose name is taken gets the ending `_replay`."""
-    frame = dataset.table.typed(keep_text=dataset.roles.get("subject", []))
+def _in_input_order(record: np.ndarray, dataset: Dataset) -> np.ndarray:
+    if len(record) == len(dataset.table) and (dataset.rows[1:] > dataset.rows[:-1]).all():
+        return np.asfortranarray(record)
+    placed = np.full((len(dataset.table), *record.shape[1:]), np.nan, order="F")
+    placed[dataset.rows] = record
+    return placed
+
+
+def beside_input(dataset: Dataset, columns: Mapping[str, Any], lean: bool = False) -> pd.DataFrame:
+    """The input with new columns. One whose name is taken gets the ending `_replay`.
+
+    With `lean`, the input's columns may be categories, which take less memory.
+    """
+    frame = dataset.table.typed(dataset.roles.get("subject", []), lean)
     new = {}
     for name, values in columns.items():
         while dataset.table.find(name) or name in new:
