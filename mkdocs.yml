@@ -40,5 +40,6 @@ nav:
   - Look-up:
       - Catalogue: catalogue.md
       - Reference: reference.md
+      - Limits: limits.md
       - Architecture: architecture.md
       - Benchmarks: benchmarks.md

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from kamin.errors import InputError, counted
-from kamin.tasks.sequential.finite import Finite, Moves, Phase, World
+from kamin.tasks.sequential.finite import MOST_ENTRIES, Finite, Moves, Phase, World
 
 STEPS = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
 LEGEND = "# wall, . floor, S start, G goal, H hole, C cliff"
+MOST_CHARACTERS = 2_000_000  # of the text of all maps
 
 
 class Grid(Finite):
@@ -40,9 +41,12 @@ class Grid(Finite):
         text = self.map
         if re.search(r"(?i)\.(?![sghc]+$)[a-z]{3,4}$", text):  # an ending, and no row of a map
             try:
-                text = Path(text).expanduser().read_text(encoding="utf-8-sig")
+                with Path(text).expanduser().open(encoding="utf-8-sig") as file:
+                    text = file.read(MOST_CHARACTERS + 1)
             except (OSError, UnicodeError) as error:
                 raise InputError(f"Cannot read the map {text} as UTF-8 text: {error}") from None
+        if len(text) > MOST_CHARACTERS:
+            raise InputError(f"The map is past the limit of {MOST_CHARACTERS:,} characters.")
         lines = [line.strip(' \t,;"') for line in text.upper().splitlines()]
         if "." not in text and any(re.search(r"[\w#] +[\w#]|[\t,;]{2}", s) for s in lines):
             raise InputError("The map has blank cells. Write . for floor.")
@@ -88,6 +92,11 @@ class Grid(Finite):
         moves = Moves(state, action, to, chances[way], pay[to] * ~is_end[state], is_end[to])
         # A fall from a cliff becomes one move to each start.
         falls = kind[to] == "C"
+        if falls.any() and ahead.size * len(starts) > MOST_ENTRIES:
+            raise InputError(
+                f"A cliff that leads to {len(starts):,} starts takes the map past the limit of "
+                f"{MOST_ENTRIES:,} entries. Mark fewer starts."
+            )
         copies = np.where(falls, len(starts), 1)
         moves = moves._replace(probability=moves.probability / copies)
         moves = Moves(*(column.repeat(copies) for column in moves))
