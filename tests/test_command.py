@@ -111,8 +111,9 @@ def test_the_demo_recovers_its_parameters(command, tmp_path):
     assert "True against recovered" in command("demo")
     fitted = km.load(tmp_path / "kamin-demo")
     truth = fitted.trials.groupby("subject", sort=False).first()
+    best = fitted.subjects[fitted.subjects.model == fitted.comparison.model[0]]
     for name in ("alpha", "beta"):
-        assert np.corrcoef(truth[f"true_{name}"], fitted.subjects[name])[0, 1] > 0.85
+        assert np.corrcoef(truth[f"true_{name}"], best[name])[0, 1] > 0.85
     assert (tmp_path / "kamin-demo" / "recovery.png").stat().st_size > 10_000
 
 
