@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import pickle
+import sys
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -41,6 +42,8 @@ class Checkpoint:
             )
 
     def __enter__(self) -> "Checkpoint":
+        if self._files:
+            print(f"Resuming from {self.folder}", file=sys.stderr)
         return self
 
     def __exit__(self, kind: Any, *_: object) -> None:

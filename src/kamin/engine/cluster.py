@@ -63,7 +63,7 @@ class Cluster:
         parcel, ahead, running = self._send(work), 4 * self.threads(), deque[Any]()
         try:
             for part in parts:
-                running.append(self._client.submit(_run, parcel, part, np.geterr(), pure=False))
+                running.append(self._client.submit(_run, parcel, part, np.geterr(), key=f"run-{uuid.uuid4().hex}"))
                 if len(running) > ahead:
                     yield running.popleft().result()
             while running:
@@ -90,7 +90,7 @@ class Cluster:
         with _users_code_by_value(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             Packer(content := io.BytesIO()).dump(value)
-            key = f"kamin-{type(value).__name__}-{uuid.uuid4().hex}"
+            key = f"{type(value).__name__.strip('_').lower()}-{uuid.uuid4().hex}"
             return self._client.submit(_Parcel, content.getvalue(), inner, __version__, key=key)
 
 
