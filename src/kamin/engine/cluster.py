@@ -63,7 +63,11 @@ class Cluster:
         parcel, ahead, running = self._send(work), 4 * self.threads(), deque[Any]()
         try:
             for part in parts:
-                running.append(self._client.submit(_run, parcel, part, np.geterr(), key=f"run-{uuid.uuid4().hex}"))
+                running.append(
+                    self._client.submit(
+                        _run, parcel, part, np.geterr(), key=f"run-{uuid.uuid4().hex}"
+                    )
+                )
                 if len(running) > ahead:
                     yield running.popleft().result()
             while running:

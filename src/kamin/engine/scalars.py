@@ -4,6 +4,7 @@ A model's arrays are tiny, and XLA makes poor vector code of them. As single num
 lanes as its only axis, they need no shuffling; and derivatives that are always 0 drop out.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -28,6 +29,7 @@ _REDUCING: dict[str, tuple[str, Callable[..., Any]]] = {
     "reduce_and": ("and", lax.bitwise_and),
     "reduce_or": ("or", lax.bitwise_or),
 }
+_INDEXING = ("dynamic_slice", "dynamic_update_slice", "gather", "scatter", "scatter-add")
 
 
 class Unsuited(Exception):
@@ -107,16 +109,54 @@ class Graph:
         if not equation.outvars or (out := equation.outvars[0].aval).size > MOST_NODES:
             raise Unsuited
         if name in ELEMENTWISE:
-            node = partial(
-                self._node, name, partial(primitive.bind, **params), out.dtype, str(params)
-            )
-            each = zip(*(np.broadcast_to(array, out.shape).flat for array in operands), strict=True)
-            return [_array((node(*items) for items in each), out.shape)]
+            operation = partial(primitive.bind, **params)
+            return [self._each(name, operation, out.dtype, str(params), *operands)]
         if name in _REDUCING and operands[0].size:
             node, axes = partial(self._node, *_REDUCING[name], out.dtype, ""), params["axes"]
             rows = np.moveaxis(operands[0], axes, range(len(axes))).reshape(-1, out.size).T
             return [_array((reduce(node, row) for row in rows), out.shape)]
+        if name in _INDEXING:
+            return [self._indexed(name, operands, params, out)]
         return _moved(name, operands, params, out)
+
+    def _indexed(self, name: str, operands: list[np.ndarray], params: Any, out: Any) -> Any:
+        """A read or write at one index, as a choice among all the places where it could be."""
+        array, starts, shape, update = _window(name, operands, params)
+        both = partial(self._node, "and", lax.bitwise_and, np.dtype(bool), "")
+        choose = partial(self._each, "select_n", lax.select_n, out.dtype, "")
+        plus = partial(self._each, "add", lax.add, out.dtype, "")
+        result = array[*map(slice, shape)] if update is None else array.copy()
+        lasts = np.subtract(array.shape, shape)
+        for corner in np.ndindex(*(lasts + 1)):
+            # Only a scatter drops an index that is out of range. The others clip it.
+            tests = [
+                self._is_at(start, place, last, clips="scatter" not in name)
+                for start, place, last in zip(starts, corner, lasts, strict=True)
+                if last
+            ]
+            is_here = _array([reduce(both, tests) if tests else np.True_], [1] * array.ndim)
+            window = (*map(slice, corner, np.add(corner, shape)),)
+            if update is None:
+                result = choose(is_here, result, array[window])
+            else:
+                new = plus(array[window], update) if name == "scatter-add" else update
+                result[window] = choose(is_here, result[window], new)
+        return result.reshape(out.shape)
+
+    def _is_at(self, start: Any, place: int, last: int, clips: bool) -> Any:
+        name = "le" if clips and place == 0 else "ge" if clips and place == last else "eq"
+        operands = start, start.dtype.type(place)
+        if not isinstance(start, Node):
+            return getattr(operator, name)(*operands)
+        return self._node(name, getattr(lax, name), np.dtype(bool), "", *operands)
+
+    def _each(self, name: str, operation: Any, dtype: Any, detail: str, *arrays: Any) -> Any:
+        each = np.broadcast(*arrays)
+        nodes = (
+            self._node(name, operation, dtype, detail, *items)
+            for items in zip(*each.iters, strict=True)
+        )
+        return _array(nodes, each.shape)
 
     def _node(self, name: str, operation: Any, dtype: Any, detail: str, *operands: Any) -> Any:
         a, b = operands[0], operands[-1]
@@ -142,6 +182,26 @@ def _key(item: Any) -> Any:
     return item if isinstance(item, Node) else (item.dtype, item.tobytes())
 
 
+def _window(name: str, operands: list[np.ndarray], params: Any) -> tuple[Any, Any, Any, Any]:
+    """Of a read or write: the array, the start and size on each axis, and what is written."""
+    array, *rest = operands
+    if name == "dynamic_slice":
+        return array, [start[()] for start in rest], params["slice_sizes"], None
+    if name == "dynamic_update_slice":
+        return array, [start[()] for start in rest[1:]], rest[0].shape, rest[0]
+    numbers, index = params["dimension_numbers"], rest[0]
+    if index.ndim > 1 or (name == "gather" and params["mode"].name == "FILL_OR_DROP"):
+        raise Unsuited(name)
+    axes = numbers.start_index_map if name == "gather" else numbers.scatter_dims_to_operand_dims
+    starts = [dict(zip(axes, index, strict=True)).get(i, np.int32(0)) for i in range(array.ndim)]
+    if name == "gather":
+        return array, starts, params["slice_sizes"], None
+    if params["mode"].name == "CLIP":
+        raise Unsuited(name)
+    update = np.expand_dims(rest[1], numbers.inserted_window_dims)
+    return array, starts, update.shape, update
+
+
 def _moved(name: str, operands: list[np.ndarray], params: Any, out: Any) -> list[np.ndarray]:
     """The results of an operation that computes nothing, and only puts numbers in other places."""
     if name == "iota":
@@ -151,7 +211,7 @@ def _moved(name: str, operands: list[np.ndarray], params: Any, out: Any) -> list
         case "copy" | "squeeze" | "stop_gradient":
             return [array.reshape(out.shape)]
         case "reshape":
-            return [array.transpose(params["dimensions"]).reshape(out.shape)]
+            return [array.transpose(params["dimensions"] or range(array.ndim)).reshape(out.shape)]
         case "broadcast_in_dim":
             shape = np.ones(out.ndim, int)
             shape[list(params["broadcast_dimensions"])] = array.shape

@@ -5,6 +5,7 @@ as the arrays in which it was written.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -19,9 +20,9 @@ MOST_STATE = 32  # numbers, of a model that runs as single ones
 
 
 class Tile(NamedTuple):
-    theta: Array  # (slot, parameter, lane)
-    first: Array  # each lane's first row
-    length: Array
+    theta: Any  # (slot, parameter, lane)
+    first: Any  # each lane's first row
+    length: Any
     rows: Row
 
     def row_at(self, t: Any) -> Row:
@@ -61,6 +62,17 @@ def kernel(program: Program, free: int, axis: int) -> Callable[..., Array]:
         return lax.fori_loop(np.int32(0), count, fill, empty)
 
     return tiles
+
+
+def suits_numbers(program: Program, free: int, theta: Any, row: Row) -> bool:
+    """Whether a model can run as single numbers. `theta` and `row` are one lane's."""
+    lanes = np.zeros(2, np.int32)
+    tile = Tile(np.stack([theta] * 2, axis=-1), lanes, lanes, {n: v[None] for n, v in row.items()})
+    try:
+        jax.eval_shape(partial(_as_numbers, program, free), tile)
+    except Unsuited:
+        return False
+    return True
 
 
 def _directions(tile: Tile, free: int) -> np.ndarray:
