@@ -20,7 +20,6 @@ from kamin.core.record import Record
 from kamin.core.task import Task
 from kamin.errors import InputError, unknown
 
-AnyModel = str | Model | type[Model]
 AnyTask = str | Task | type[Task]
 R = TypeVar("R", bound=Record)
 
@@ -38,8 +37,13 @@ class Named:
     freed: tuple[str, ...] = ()
 
 
+AnyModel = str | Model | type[Model] | Named
+
+
 def find_model(model: AnyModel) -> Named:
     """Resolve `delta`, `delta+decay`, `delta(initial=0.5)`, `file.py:Class`, a class or a model."""
+    if isinstance(model, Named):
+        return model
     if isinstance(model, str):
         found, parts = _from_text(model, Model, models.BUILT_IN)
         name = "".join(parts[part] or "" for part in ("name", "freed", "settings"))

@@ -67,6 +67,17 @@ Free = Annotated[Several, _parameter("--free", "NAME", "Estimate a fixed or tied
 Bound = Annotated[Several, _parameter("--bound", "NAME=LOW:HIGH", "Limit an estimate: beta=0:5.")]
 Prior = Annotated[Several, _parameter("--prior", "NAME=PRIOR", "As in 'beta=gamma(2, 3)'.")]
 
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
+]
+
+
+def long_run(out: Path, scheduler: str | None) -> Any:
+    """A context in which work is kept beside `out` until its results are written."""
+    from kamin.engine.work import using
+
+    return using(scheduler, f"{out.expanduser().resolve()}.checkpoint")
+
 
 def pairs(flag: str, given: Several) -> dict[str, str]:
     """From ["a=1", "b=2"] to a dict."""

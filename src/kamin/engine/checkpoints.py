@@ -64,7 +64,10 @@ class Checkpoint:
 
     def keep(self, name: str, value: Any) -> None:
         self._unsaved[name] = value
-        if (start := time.monotonic()) < self._due:
+        self.save_if_due()
+
+    def save_if_due(self) -> None:
+        if (start := time.monotonic()) < self._due or not self._unsaved:
             return
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)

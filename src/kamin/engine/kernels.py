@@ -28,12 +28,12 @@ from kamin.engine.tracing import Traced, is_key
 KEPT_IN_MEMORY = 64
 KEPT_ON_DISK = 1000
 
-_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-_ALONE = {
+_USUAL: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_copy_insertion_use_region_analysis": True,  # or a write may copy its whole table
-    # The first keeps XLA from seeing that two calls compute the same; the second slows short sums.
-    "xla_disable_hlo_passes": "while-loop-invariant-code-motion,tree_reduction_rewriter",
 }
+# The first keeps XLA from seeing that two calls compute the same; the second slows short sums.
+_ALONE = {"xla_disable_hlo_passes": "while-loop-invariant-code-motion,tree_reduction_rewriter"}
 # XLA would hand large sums to a library, which a single native function cannot call.
 _NO_LIBRARY = {"xla_cpu_experimental_ynn_fusion_type": ""}
 
@@ -50,7 +50,7 @@ class Kernel:
         """`alone` says that the function runs its lanes one at a time."""
         self._fingerprint, self._job, self._function = traced.fingerprint, job, function
         self._simple = traced.simple_alone if alone else traced.simple
-        self._options = _VECTORS | (_ALONE if alone else {})
+        self._options = _USUAL | (_ALONE if alone else {})
         self._executable: Any = None
 
     def __getstate__(self) -> dict[str, Any]:

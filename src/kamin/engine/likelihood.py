@@ -1,24 +1,32 @@
 """The log-likelihood and its gradient, for many units and parameter values at once."""
 
 import copy
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
 
 from kamin.core.columns import Choice
 from kamin.data.dataset import Dataset
 from kamin.engine.kernels import Kernel
-from kamin.engine.program import Program, Row, flags
+from kamin.engine.program import Program, flags
+from kamin.engine.stimuli import stimuli_apart
 from kamin.engine.threads import side_by_side, thread_count
+from kamin.engine.tiles import kernel, suits_numbers
 from kamin.engine.tracing import Traced
 
-TILE = 32  # lanes that run in step: four vectors, whose state stays in the nearest cache
+TILE = 64  # lanes that run in step: eight vectors, whose state stays in the nearest cache
 TILES_PER_CALL = 64
 WORTH_A_THREAD = 30_000  # trials
+
+
+@dataclass(frozen=True, eq=False)
+class _Trials:
+    travels_once = True  # to the workers of a cluster
+
+    rows: dict[str, Any]
+    places: np.ndarray  # of each row in the dataset
 
 
 class Likelihood:
@@ -29,8 +37,11 @@ class Likelihood:
     and one kernel serves them all.
     """
 
+    travels_once = True
+
     def __init__(self, program: Program, dataset: Dataset, free: int) -> None:
         """The gradient is taken in the first `free` parameters of the program."""
+        program, dataset, order = stimuli_apart(program, dataset)
         keep = np.flatnonzero(~dataset.missed)
         cell = dataset.cell[keep]
         rows = {name: values[keep] for name, values in dataset.values.items()} | flags(
@@ -49,21 +60,24 @@ class Likelihood:
         self._spans = np.stack([first, np.diff(first, append=len(keep))])[:, by_unit]
         self._count = np.bincount(unit, minlength=dataset.unit.max() + 1)
         self._offset = np.cumsum(self._count) - self._count
-        self._rank, self._read = _ranks(self._spans[1]), ~dataset.missed
+        self._rank = _ranks(self._spans[1])
 
         with jax.enable_x64(True):
-            self._rows = {name: jax.device_put(_padded(values)) for name, values in rows.items()}
+            padded = {name: jax.device_put(_padded(values)) for name, values in rows.items()}
             theta = np.zeros((self.slots, len(program.names)))
             example = {name: np.zeros_like(v, shape=v.shape[1:]) for name, v in rows.items()}
             traced = Traced(
                 lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, example
             )
-        self._width = 1 if traced.runs_alone else TILE
+            is_alone = traced.runs_alone and not suits_numbers(program, free, theta, example)
+        self._trials = _Trials(padded, order[keep].astype(np.int32))
+        self._width = 1 if is_alone else TILE // (1 + (len(first) < TILE))
+        self.digest = traced.digest
         self._kernels = {
             count: Kernel(
                 traced,
                 f"gradient {count} {sorted(rows)}",
-                _kernel(program, count, traced.lane_axis),
+                kernel(program, count, traced.lane_axis),
                 traced.runs_alone,
             )
             for count in (free, 0)
@@ -92,7 +106,7 @@ class Likelihood:
 
     def up_to(self, wanted: np.ndarray) -> "Likelihood":
         """Of only some trials of the dataset, which must come first in their sequences."""
-        before, (first, length) = np.append(0, np.cumsum(wanted[self._read])), self._spans
+        before, (first, length) = np.append(0, np.cumsum(wanted[self._trials.places])), self._spans
         shorter = copy.copy(self)
         shorter._spans = np.stack([first, before[first + length] - before[first]])
         shorter._rank = _ranks(shorter._spans[1])
@@ -101,7 +115,8 @@ class Likelihood:
     def with_scaled(self, column: str, factor: float) -> "Likelihood":
         """The likelihood of the same trials with one column in another unit."""
         scaled = copy.copy(self)
-        scaled._rows = self._rows | {column: np.asarray(self._rows[column]) * factor}
+        rows, places = self._trials.rows, self._trials.places
+        scaled._trials = _Trials(rows | {column: np.asarray(rows[column]) * factor}, places)
         return scaled
 
     def _lanes(self, theta: np.ndarray, spans: np.ndarray) -> np.ndarray:
@@ -112,11 +127,11 @@ class Likelihood:
         # Tiles are dealt to the calls in turn, so that each gets long and short ones.
         theta, spans = (_dealt(a, calls, self._width) for a in (theta, spans.astype(np.int32)))
 
-        kernel = self._kernels[self._free]
+        compiled = self._kernels[self._free]
 
         def run(call: int) -> np.ndarray:
             count = np.int32(len(range(call, tiles, calls)))
-            return np.asarray(kernel(count, theta[call], spans[call], self._rows)[0])
+            return np.asarray(compiled(count, theta[call], spans[call], self._trials.rows)[0])
 
         results = np.stack(list(side_by_side(run, range(calls))), axis=2)
         return results[:, : -(-tiles // calls)].reshape(len(results), -1)[:, :lanes]
@@ -144,51 +159,3 @@ def _dealt(lanes: np.ndarray, calls: int, width: int) -> np.ndarray:
     padded[..., : lanes.shape[-1]] = lanes
     tiles = padded.reshape(*lanes.shape[:-1], TILES_PER_CALL, calls, width)
     return np.ascontiguousarray(np.moveaxis(tiles, -2, 0))
-
-
-def _kernel(program: Program, free: int, axis: int) -> Callable[..., Array]:
-    start = jax.vmap(program.start, in_axes=(-1, 0), out_axes=axis)
-    step: Callable[..., Any] = jax.vmap(
-        lambda *lane: program.step(*lane)[::2], in_axes=(-1, axis, 0), out_axes=(axis, 0)
-    )
-
-    def tile(theta: Array, first: Array, length: Array, rows: Row) -> Any:
-        def row_at(t: Any) -> Row:
-            index = first + jnp.maximum(jnp.minimum(t, length - 1), 0)
-            return {
-                name: column.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-                for name, column in rows.items()
-            }
-
-        def log_lik(values: Array) -> Any:
-            full = jnp.concatenate([values, theta[:, free:]], axis=1)
-
-            def advance(t: Any, carry: Any) -> Any:
-                row = row_at(t)
-                state, term = step(full, carry[0], row)
-                return state, carry[1] + jnp.where((t < length) & row.get("@scored", True), term, 0)
-
-            carry = start(full, row_at(0)), jnp.zeros(len(first))
-            return lax.fori_loop(np.int32(0), length.max(), advance, carry)[1]
-
-        values, count = theta[:, :free], len(theta) * free
-        if not count:
-            return log_lik(values)[None]
-        # Forward mode: every derivative rides along in one pass, and no history is stored.
-        directions = np.eye(count).reshape(count, len(theta), free, 1).repeat(len(first), axis=-1)
-        along: Callable[..., Any] = jax.vmap(
-            lambda d: jax.jvp(log_lik, (values,), (d,)), out_axes=(None, 0)
-        )
-        value, gradient = along(directions)
-        return jnp.concatenate([value[None], gradient])
-
-    def tiles(count: Array, theta: Array, spans: Array, rows: Row) -> Any:
-        def fill(i: Any, results: Array) -> Any:
-            values = lax.dynamic_index_in_dim(theta, i, 2, keepdims=False)
-            first, length = lax.dynamic_index_in_dim(spans, i, 1, keepdims=False)
-            return lax.dynamic_update_index_in_dim(results, tile(values, first, length, rows), i, 1)
-
-        empty = jnp.zeros((1 + len(theta) * free, *spans.shape[1:]))
-        return lax.fori_loop(np.int32(0), count, fill, empty)
-
-    return tiles

@@ -9,6 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 _is_quiet = ContextVar("is_quiet", default=False)
+_showing: ContextVar[Any] = ContextVar("showing", default=None)
 
 
 @contextmanager
@@ -21,9 +22,10 @@ def quiet() -> Iterator[None]:
         _is_quiet.reset(token)
 
 
-def progress_bar(label: str | None, total: float) -> Any:
+@contextmanager
+def progress_bar(label: str | None, total: float) -> Iterator[Any]:
     """A bar that appears after two seconds. Without a label it never does."""
-    return tqdm(
+    bar = tqdm(
         desc=label,
         total=total,
         delay=2,
@@ -33,3 +35,15 @@ def progress_bar(label: str | None, total: float) -> Any:
         disable=label is None or _is_quiet.get(),
         bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed}, about {remaining} left",
     )
+    token = _showing.set(_showing.get() if bar.disable else bar)
+    try:
+        with bar:
+            yield bar
+    finally:
+        _showing.reset(token)
+
+
+def still_running() -> None:
+    """Move the clock of the bar that is showing, if one is."""
+    if (bar := _showing.get()) is not None:
+        bar.update(0)

@@ -78,3 +78,5 @@ def pieces(
         else:
             yield (result := next(results))
             stage.keep(key, result)
+            if checkpoint := current.get():
+                checkpoint.save_if_due()

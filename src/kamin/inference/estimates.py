@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kamin.core.priors import DEFAULT_SD, Floats
-from kamin.engine.progress import progress_bar
+from kamin.engine.checkpoints import Stage
+from kamin.engine.progress import progress_bar, still_running
+from kamin.engine.work import batches, pieces
 from kamin.inference.bfgs import Optimum, minimise
 from kamin.inference.objective import Objective
 from kamin.inference.search import search
@@ -38,26 +39,35 @@ class Problem:
     present: np.ndarray  # (unit, coordinate): false in a slot that a unit lacks
 
 
-def estimate(problem: Problem, starts: int | Floats, seed: int, label: str | None) -> Estimates:
+def estimate(
+    problem: Problem, starts: int | Floats, seed: int, label: str | None, stage: Stage | None = None
+) -> Estimates:
     """Fit every unit, a batch at a time.
 
     `starts` is how many the search spreads, or the only points to try (coordinate, unit, start).
     """
     units, size = problem.present.shape
-    each = starts if isinstance(starts, int) else starts.shape[2]
-    per_batch = max(1, POINTS_PER_BATCH * 25 // max(size**2, 25) // max(each, size))
+
+    def fit_batch(batch: np.ndarray) -> Estimates:
+        if isinstance(starts, int):
+            best = search(problem.target, batch, starts, seed, still_running)
+        else:
+            best = minimise(problem.target, starts[:, batch], batch, on_round=still_running)
+        return _judged(problem, best, batch)
+
     parts = []
     # A failed step is an infinite loss, not an event.
     with np.errstate(all="ignore"), progress_bar(label, units) as bar:
-        tick = partial(bar.update, 0)
-        for batch in np.array_split(np.arange(units), -(-units // per_batch)):
-            if isinstance(starts, int):
-                best = search(problem.target, batch, starts, seed, tick)
-            else:
-                best = minimise(problem.target, starts[:, batch], batch, on_round=tick)
-            parts.append(_judged(problem, best, batch))
-            bar.update(len(batch))
+        each = starts if isinstance(starts, int) else starts.shape[2]
+        for part in pieces(fit_batch, batches_of(units, size, each), stage):
+            parts.append(part)
+            bar.update(len(part.value))
     return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def batches_of(units: int, coordinates: int, starts: int) -> list[np.ndarray]:
+    most = POINTS_PER_BATCH * 25 // max(coordinates**2, 25) // max(starts, coordinates)
+    return batches(units, max(1, most))
 
 
 def _judged(problem: Problem, best: Optimum, units: np.ndarray) -> Estimates:

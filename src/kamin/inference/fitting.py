@@ -12,6 +12,7 @@ from kamin.core.model import Model
 from kamin.data.dataset import Dataset, open_table, read_dataset
 from kamin.data.reading import Reading, as_list
 from kamin.data.roles import no_column
+from kamin.engine.checkpoints import Stage
 from kamin.engine.replay import beside_input
 from kamin.errors import InputError, unknown, whole_number
 from kamin.inference import tables
@@ -105,6 +106,14 @@ def fit(
     why = "" if method or needs_group else _why_not_a_group(datasets[0], by, priors)
     options = replace(options, method="map") if why else options
     method, levels = options.method, list(datasets[0].cells.columns[1:])
+    Stage(
+        lambda: [
+            replace(options, progress=False),
+            [m.name for m in models],
+            formulas,
+            variables.frame,
+        ]
+    )
     fits: dict[str, Fitted] = {}
     for i, dataset in enumerate(datasets):
         plan = plans[i] = with_initial(for_each_label(plans[i], dataset), dataset)

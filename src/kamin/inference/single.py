@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kamin.data.dataset import Dataset
+from kamin.engine.checkpoints import Stage
 from kamin.engine.replay import replay_trials
 from kamin.errors import InputError, listing, whole_number
 from kamin.inference import tables
@@ -60,7 +61,10 @@ class Search:
 
         starts = _starts(target, plan, units, starts)
         problem = Problem(target, self.posterior, present.repeat(free, axis=1))
-        self.of_units = estimate(problem, starts, seed, label)
+        limits = [(str(axes[name].bounds), str(axis.prior)) for name, axis in self.priors.items()]
+        inputs = [self.likelihood.digest, [*plan.free], limits, fixed, mle, starts, seed]
+        stage = Stage(lambda: [dataset.digest(), *inputs])
+        self.of_units = estimate(problem, starts, seed, label, stage)
         self.estimates = tables.per_cell(self.of_units, plan, dataset)
         if not np.isfinite(self.estimates.log_lik[dataset.scored_per_cell > 0]).any():
             raise InputError(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kamin.core.priors import Floats
+from kamin.engine.progress import still_running
 from kamin.inference.groups import importance
 from kamin.inference.groups.group import Group, improved, matched, reliabilities
 from kamin.inference.groups.importance import Sample, Weighed
@@ -66,10 +67,11 @@ class EM:
         step = np.zeros(len(prior.covariance) + prior.covariance.size)
         return State(group, sample, importance.weigh(sample, prior), step)
 
-    def finish(self, state: State, on_round: Callable[[], object] = lambda: None) -> State:
+    def finish(self, state: State, on_round: Callable[[State], object] = lambda _: None) -> State:
         while not state.converged and state.round < MOST_ROUNDS:
             state = self.advance(state)
-            on_round()
+            on_round(state)
+            still_running()
         return state
 
     def advance(self, state: State) -> State:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from kamin.core.priors import Floats
 from kamin.data.cells import sorted_labels
+from kamin.engine.checkpoints import Stage
 from kamin.engine.likelihood import Likelihood
 from kamin.engine.progress import progress_bar
 from kamin.errors import InputError
@@ -78,10 +79,11 @@ def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
 def _by_em(search: Search, em: EM, options: Options) -> tuple[State, dict[str, Floats]]:
     """EM's fit, and each member's scores for comparing models."""
     label = f"Fitting the group of {search.plan.name}" if options.progress else None
+    stage = Stage(lambda: em.layout)
     with progress_bar(label, 2 + 2 * options.validate) as bar:
-        state = em.start(_alone(search, em.layout))
+        state = stage.once("em", lambda: em.start(_alone(search, em.layout)))
         bar.update()
-        state = em.finish(state, partial(bar.update, 0))
+        state = em.finish(state, partial(stage.keep, "em"))
         bar.update()
         prior, everyone = state.group.prior(em.layout), np.arange(len(em.layout.subject))
         modes = [state.sample.mode, state.posterior.mean]
@@ -90,12 +92,16 @@ def _by_em(search: Search, em: EM, options: Options) -> tuple[State, dict[str, F
         )
         scores["log_evidence_laplace"] = laplace(em.scorer, prior, everyone, modes)[1]
         if options.validate:
-            scores["cv_subjects"] = validation.held_out_subjects(em, state)
+            scores["cv_subjects"] = stage.once(
+                "folds", lambda: validation.held_out_subjects(em, state)
+            )
             bar.update()
             early = _scorer(
                 search, em.layout, search.likelihood.up_to(validation.early_trials(search.dataset))
             )
-            scores["cv_later"] = validation.later_trials(em, state, early)
+            scores["cv_later"] = stage.once(
+                "later", lambda: validation.later_trials(em, state, early)
+            )
     return state, scores
 
 

@@ -5,14 +5,15 @@ the posterior's mode, half from one with its mean and covariance, and a quarter 
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from kamin.core.priors import Floats
+from kamin.engine.threads import side_by_side
+from kamin.engine.work import batches, pieces
 from kamin.inference.groups.members import Normals, Scorer, laplace
 
 BLOCK = 256  # points; a member that is hard to sample gets several blocks
@@ -36,16 +37,28 @@ class Sample:
     attempts: np.ndarray  # how often in a row that has been too small
     mode: Floats
 
-    def batches(self, members: np.ndarray) -> Iterator[tuple[np.ndarray, Floats, Floats, Floats]]:
-        """Places in `members`, with their points, log-likelihoods and proposal densities."""
-        first = np.cumsum(self.blocks) - self.blocks
-        for count in np.unique(self.blocks[members]):
-            alike = np.flatnonzero(self.blocks[members] == count)
-            for places in np.array_split(alike, -(-len(alike) * count // BLOCKS_PER_BATCH)):
-                rows, shape = first[members[places], None] + np.arange(count), (count * BLOCK,)
-                points = self.points[rows].swapaxes(1, 2).astype(float, order="C")
-                scores = (a[rows].reshape(-1, *shape) for a in (self.log_lik, self.log_proposal))
-                yield places, points.reshape(points.shape[:2] + shape), next(scores), next(scores)
+    def batches(self, members: np.ndarray) -> list[np.ndarray]:
+        """Places in `members`, a few at a time, with equally many blocks in each batch."""
+        counts = self.blocks[members]
+        alike = {count: np.flatnonzero(counts == count) for count in np.unique(counts)}
+        return [
+            places
+            for count, each in alike.items()
+            for places in np.array_split(each, -(-len(each) * count // BLOCKS_PER_BATCH))
+        ]
+
+    def of(self, members: np.ndarray) -> tuple[Floats, Floats, Floats]:
+        """A batch's points, log-likelihoods and proposal densities."""
+        rows = self._first[members, None] + np.arange(self.blocks[members[0]])
+        points = self.points[rows].swapaxes(1, 2).astype(float, order="C")
+        log_lik, log_proposal = (
+            a[rows].reshape(len(rows), -1) for a in (self.log_lik, self.log_proposal)
+        )
+        return points.reshape(*points.shape[:2], rows.shape[1] * BLOCK), log_lik, log_proposal
+
+    @cached_property
+    def _first(self) -> np.ndarray:
+        return np.asarray(np.cumsum(self.blocks) - self.blocks)
 
 
 class Weighed(NamedTuple):
@@ -60,7 +73,9 @@ def weigh(sample: Sample, prior: Normals, members: np.ndarray | None = None) -> 
     members = np.arange(len(sample.blocks)) if members is None else members
     count, size = prior.mean.shape
     found = Weighed(*map(np.empty, ((count, size), (count, size, size), count, count)))
-    for places, points, log_lik, log_proposal in sample.batches(members):
+
+    def fill(places: np.ndarray) -> None:
+        points, log_lik, log_proposal = sample.of(members[places])
         log_prior = log_normal(points, Normals(prior.mean[places], prior.covariance))
         weights, log_evidence = _normalised(log_lik + log_prior - log_proposal)
         mean, covariance = _moments(points, weights, prior.covariance)
@@ -75,6 +90,8 @@ def weigh(sample: Sample, prior: Normals, members: np.ndarray | None = None) -> 
         found.mean[places] = mean + trust[:, None] * (mean - twin_mean)
         found.covariance[places] = covariance + trust[:, None, None] * (unbiased - covariance)
         found.log_evidence[places], found.size[places] = log_evidence - trust * log_one, 1 / squares
+
+    list(side_by_side(fill, sample.batches(members)))
     return found
 
 
@@ -101,7 +118,8 @@ def renewed(
     """New points for some members, shaped by what the old ones showed."""
     peak = laplace(scorer, prior, members, [sample.mode, posterior.mean])[0]
     bulk = Normals(*map(np.empty_like, peak))
-    for places, points, log_lik, log_proposal in sample.batches(members):
+    for places in sample.batches(members):
+        points, log_lik, log_proposal = sample.of(members[places])
         own = Normals(prior.mean[members[places]], prior.covariance)
         log_weights = log_lik + log_normal(points, own) - log_proposal
         # Capping the largest weights leaves enough points to take a shape from.
@@ -146,7 +164,8 @@ def resampled(sample: Sample, prior: Normals, count: int, seed: list[int]) -> np
     ranks = generator.permuted(np.tile(np.arange(count), (len(members), 1)), axis=1)
     shares = (ranks + generator.random((len(members), 1))) / count
     draws = np.empty((count, *prior.mean.shape), np.float32)
-    for places, points, log_lik, log_proposal in sample.batches(members):
+    for places in sample.batches(members):
+        points, log_lik, log_proposal = sample.of(members[places])
         log_prior = log_normal(points, Normals(prior.mean[places], prior.covariance))
         totals = _normalised(log_lik + log_prior - log_proposal)[0].cumsum(axis=1)[:, :-1]
         for place, own, total in zip(places, points, totals, strict=True):
@@ -211,9 +230,8 @@ def _drawn(
 
     size, place = prior.mean.shape[1], np.arange(len(members)).repeat(blocks)
     shifts = np.random.default_rng(seed).random((len(place), size + 2, 1))
-    all_points = np.empty((len(place), size, BLOCK), np.float32)
-    log_lik, log_proposal = np.empty((2, len(place), BLOCK))
-    for rows in np.array_split(np.arange(len(place)), -(-len(place) // BLOCKS_PER_BATCH)):
+
+    def scored(rows: np.ndarray) -> tuple[np.ndarray, Floats, Floats]:
         own = place[rows]
         parts = [Normals(prior.mean[members[own]], prior.covariance)]
         parts += [Normals(n.mean[own], n.covariance[own]) for n in (peak, bulk)]
@@ -226,17 +244,24 @@ def _drawn(
             points[..., share] = (
                 part.mean[..., None] + np.linalg.cholesky(part.covariance) @ standard
             )
-        all_points[rows] = points
-        points = all_points[rows].astype(float)  # scored as they are stored
+        stored = points.astype(np.float32)
+        points = stored.astype(float)  # scored as they are stored
 
         densities = [log_normal(points, parts[0]) + math.log(1 / 4)]
         for part, weight in zip(parts[1:], (1 / 4, 1 / 2), strict=True):
             squares, log_scale = _distances(points, part)
             densities.append(log_student(squares, size) - log_scale + math.log(weight))
         top = np.max(densities, axis=0)
-        log_proposal[rows] = top + np.log(np.exp(densities - top).sum(axis=0))
+        log_proposal = top + np.log(np.exp(densities - top).sum(axis=0))
         flat = points.swapaxes(0, 1).reshape(size, len(rows) * BLOCK)
-        log_lik[rows] = scorer.log_lik(flat, members[own].repeat(BLOCK)).reshape(-1, BLOCK)
+        log_lik = scorer.log_lik(flat, members[own].repeat(BLOCK)).reshape(-1, BLOCK)
+        return stored, log_lik, log_proposal
+
+    all_points = np.empty((len(place), size, BLOCK), np.float32)
+    log_lik, log_proposal = np.empty((2, len(place), BLOCK))
+    parts = batches(len(place), BLOCKS_PER_BATCH)
+    for rows, found in zip(parts, pieces(scored, parts), strict=True):
+        all_points[rows], log_lik[rows], log_proposal[rows] = found
     sample = Sample(all_points, log_lik, log_proposal, blocks, 0.0 * blocks, blocks, peak.mean)
     fresh = weigh(sample, Normals(prior.mean[members], prior.covariance)).size
     return replace(sample, fresh=fresh, attempts=1 * (fresh < 1.25 * ENOUGH))

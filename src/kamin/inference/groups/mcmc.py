@@ -149,10 +149,10 @@ class Sampler:
             thinning=thinning,
         )
 
-    def finish(self, state: State, on_sweep: Callable[[int, int], object]) -> State:
+    def finish(self, state: State, on_sweep: Callable[[State, int], object]) -> State:
         while state.verdict is None:
             state = self.advance(state)
-            on_sweep(state.sweep, WINDOWS[-1] + state.thinning * state.trace.z.shape[1])
+            on_sweep(state, WINDOWS[-1] + state.thinning * state.trace.z.shape[1])
         return state
 
     def advance(self, state: State) -> State:

@@ -9,8 +9,9 @@ import numpy as np
 from kamin.core.priors import Floats
 from kamin.data.dataset import Dataset
 from kamin.engine.likelihood import Likelihood
+from kamin.engine.work import pieces
 from kamin.inference.bfgs import minimise
-from kamin.inference.estimates import POINTS_PER_BATCH
+from kamin.inference.estimates import batches_of
 from kamin.inference.groups.layout import Layout
 from kamin.inference.objective import Objective, without_failures
 from kamin.inference.spaces import PriorAxis
@@ -125,9 +126,10 @@ def laplace(
     Each start has a row for every member. The evidence is NaN where there is no smooth peak.
     """
     posterior, size = _Posterior(scorer, prior), prior.mean.shape[1]
-    root, parts = posterior.root, []
-    per_batch = max(1, POINTS_PER_BATCH * 25 // max(size**2, 25) // max(len(starts), size))
-    for batch in np.array_split(members, -(-len(members) // per_batch)):
+    root = posterior.root
+
+    def peaks(places: np.ndarray) -> tuple[Floats, Floats, Floats]:
+        batch = members[places]
         offsets = np.array([start[batch] - prior.mean[batch] for start in starts])
         best = minimise(posterior, np.einsum("ij,snj->ins", np.linalg.inv(root), offsets), batch)
         hessian = posterior.hessian(best.x, best.gradient, batch)
@@ -136,6 +138,8 @@ def laplace(
         evidence = -best.loss - np.log(np.where(values > 1e-6, values, math.nan)).sum(axis=1) / 2
         vectors = root @ vectors / np.sqrt(np.maximum(values, 0.5))[:, None]
         mode = prior.mean[batch] + np.einsum("ij,jn->ni", root, best.x)
-        parts.append((mode, vectors @ vectors.mT, evidence))
+        return mode, vectors @ vectors.mT, evidence
+
+    parts = pieces(peaks, batches_of(len(members), size, len(starts)))
     mode, covariance, evidence = map(np.concatenate, zip(*parts, strict=True))
     return Normals(mode, covariance), np.where(np.isfinite(evidence), evidence, np.nan)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from kamin.core.priors import Floats
+from kamin.engine.checkpoints import Stage
 from kamin.engine.progress import progress_bar
 from kamin.inference.groups import em
 from kamin.inference.groups.effects import Effects
 from kamin.inference.groups.group import Group
 from kamin.inference.groups.hyperpriors import Hyperpriors
-from kamin.inference.groups.mcmc import GOOD, Sampler, Trace, judged
+from kamin.inference.groups.mcmc import GOOD, Sampler, State, Trace, judged
 from kamin.inference.groups.options import Options
 from kamin.inference.groups.results import Found, natural_draws
 from kamin.inference.single import Search
@@ -54,12 +55,14 @@ def sample(
         sampler = Sampler(
             method.scorer, method.layout, priors, state, quantities, [options.seed, 1, 1]
         )
-        start = sampler.start(plausible, chains, 2 * -(-options.draws // (2 * thinning)), thinning)
+        kept, stage = 2 * -(-options.draws // (2 * thinning)), Stage(lambda: priors.record)
+        start = stage.once("chains", lambda: sampler.start(plausible, chains, kept, thinning))
         with progress_bar(f"Sampling {search.plan.name}" if options.progress else None, 1) as bar:
 
-            def on_sweep(done: int, total: int) -> None:
+            def on_sweep(state: State, total: int) -> None:
+                stage.keep("chains", state)
                 bar.total = total
-                bar.update(done - bar.n)
+                bar.update(state.sweep - bar.n)
 
             end = sampler.finish(start, on_sweep)
         assert end.verdict is not None

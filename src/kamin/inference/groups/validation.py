@@ -7,6 +7,7 @@ import pandas as pd
 
 from kamin.core.priors import Floats
 from kamin.data.dataset import Dataset
+from kamin.engine.work import pieces
 from kamin.inference.groups import importance
 from kamin.inference.groups.em import EM, NEARLY, State
 from kamin.inference.groups.group import improved
@@ -22,8 +23,8 @@ def held_out_subjects(em: EM, state: State) -> Floats:
     layout = em.layout
     unit = layout.subject if layout.subjects > 1 else np.arange(len(layout.subject))
     fold_of = (np.random.default_rng([*em.seed, 0, 1]).permutation(unit.max() + 1) % FOLDS)[unit]
-    scores, fold = np.empty(len(unit)), 0
-    while fold <= fold_of.max():
+
+    def scores_of(fold: int) -> Floats:
         held, rest = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
         others, group = layout.among(rest), state.group
         posterior = importance.Weighed(*(array[rest] for array in state.posterior))
@@ -33,8 +34,11 @@ def held_out_subjects(em: EM, state: State) -> Floats:
                 break
             posterior = importance.weigh(state.sample, group.prior(others), rest)
         prior = group.prior(layout.among(held))
-        scores[held] = importance.weigh(state.sample, prior, held).log_evidence
-        fold += 1
+        return importance.weigh(state.sample, prior, held).log_evidence
+
+    scores = np.empty(len(unit))
+    for fold, found in enumerate(pieces(scores_of, range(fold_of.max() + 1))):
+        scores[fold_of == fold] = found
     return scores
 
 
