@@ -148,7 +148,7 @@ def test_the_default_follows_the_data_and_the_summary_says_which(fitted):
 
 def test_results_do_not_depend_on_order_batches_or_threads(fitted, monkeypatch):
     monkeypatch.setattr(importance, "BLOCKS_PER_BATCH", 7)
-    monkeypatch.setattr("kamin.inference.groups.members.POINTS_PER_BATCH", 16)
+    monkeypatch.setattr("kamin.inference.estimates.POINTS_PER_BATCH", 16)
     monkeypatch.setattr("kamin.engine.likelihood.WORTH_A_THREAD", 100)
     monkeypatch.setenv("KAMIN_THREADS", "3")
     other = km.fit("delta", learners().sort_values(["trial", "subject"], ascending=[True, False]))
