@@ -1,6 +1,8 @@
 import base64
+import html
 import io
 import re
+import shlex
 import shutil
 from xml.etree import ElementTree
 
@@ -14,7 +16,6 @@ from kamin.data.writing import read_written_table
 from kamin.inference.predictive import check
 from kamin.inference.recovery.recovering import recover
 from kamin.report import check_plots, plots
-from kamin.report.folders import save_results
 from kamin.report.page import page
 
 LABELS = ["<script>alert(1)</script>", "=1+1", "$x^$", "../a", "Zoë", "_b", "左", '"><img src=x>']
@@ -44,7 +45,7 @@ def recovered(fitted):
 def folder(fitted, recovered, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fit")
     km.save(fitted, folder)
-    save_results(recovered, folder / "recovery")
+    km.save(recovered, folder / "recovery")
     return folder
 
 
@@ -246,3 +247,31 @@ class Mine(km.Model):
         exec(cell.replace("RATE", str(rate)), names)
         mine, same = km.fit(names["Mine"], table), km.fit("delta", table, set={"alpha": rate})
         np.testing.assert_allclose(mine.subjects.log_lik, same.subjects.log_lik)
+
+
+def test_the_command_checks_a_users_model_on_its_task_and_can_be_repeated(command, write, tmp_path):
+    write(choices(3)[COLUMNS[:4]].to_csv(index=False), "my trials.csv")
+    source = "import kamin\n\nclass Mine(kamin.models.Delta):\n    'Mine, V = V.'\n    beta = 3.0\n"
+    write(source, "mine.py")
+    fit = ["fit", "my trials.csv", "--model", "mine.py:Mine", "--out", "fit", "--task"]
+    assert "Did you mean 'reversal'" in command(*fit, "reversl", status=2)
+    command(*fit, "reversal")
+    text = (tmp_path / "fit" / "report.html").read_text(encoding="utf-8")
+    for part in (
+        "from the task Reversal()",
+        "P(stay): data against",
+        "Mine, V = V.",
+        'id="viewer"',
+    ):
+        assert part in text
+    again = html.unescape(re.search(r"To reproduce this</h2>\s*<pre>(.*?)</pre>", text)[1])
+    command(*shlex.split(again)[1:])
+    assert (tmp_path / "reproduced" / "report.html").read_text(encoding="utf-8") == text
+    assert "--model file.py:Mine" in command("check", "--fit", "fit", "--out", "c", status=2)
+
+
+def test_results_show_in_a_notebook_with_labels_as_text(fitted, recovered):
+    for result in (fitted, recovered):
+        assert "<table" in result._repr_html_()
+        assert "<script>" not in result._repr_html_()
+    assert recovered.run["command"] == "kamin.recover(fit=fit, subjects=[12, 16], studies=1)"

@@ -1,8 +1,5 @@
 """The commands that check a model by simulating it."""
 
-import itertools
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,26 +7,16 @@ from typer import Argument, Option
 
 from kamin.cli import options as opt
 from kamin.cli.app import app
+from kamin.cli.reporting import NoReport, Payoffs, Probabilities, Task, as_typed
 
 Models = Annotated[
     opt.Several,
     Option("--model", metavar="MODEL", help=f"{opt.MODEL_HELP} With --fit, all of its by default."),
 ]
-Task = Annotated[
-    str | None,
-    Option("--task", metavar="TASK", help="A name, 'reversal(every=20)' or file.py:Class."),
-]
-Payoffs = Annotated[
-    str | None, Option(metavar="COLUMNS", help="What each option pays on each trial, in order.")
-]
-Probabilities = Annotated[
-    str | None, Option(metavar="COLUMNS", help="Each option's chance of paying, in order.")
-]
 Data = Annotated[
     list[str] | None, Argument(help="The trials of the fit, in place of its own copy.")
 ]
 Seed = Annotated[int, Option(help="Decides every draw.")]
-NoReport = Annotated[bool, Option("--no-report", help="Leave out report.html.")]
 
 
 @app.command()
@@ -123,17 +110,6 @@ def recover(
         seed=seed,
     )
     _finish(result, out, not no_report)
-
-
-def as_typed() -> str:
-    """The running command, with a folder of its own so that running it again replaces nothing."""
-    words = sys.argv[1:]
-    kept = [
-        word
-        for before, word in itertools.pairwise(["", *words])
-        if "--out" not in (before, word.partition("=")[0])
-    ]
-    return shlex.join(["kamin", *kept, "--out", "reproduced"])
 
 
 def _spare(out: Path, kind: type) -> None:

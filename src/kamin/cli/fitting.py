@@ -8,8 +8,7 @@ from typer import Argument, Option
 import kamin
 from kamin.cli import options as opt
 from kamin.cli.app import app
-
-NoReport = Annotated[bool, Option("--no-report", help="Leave out report.html.")]
+from kamin.cli.reporting import NoReport, Payoffs, Probabilities, Task, as_typed
 
 
 def _group(metavar: str, text: str) -> Any:
@@ -62,6 +61,9 @@ def fit(
     starts: Annotated[int | None, Option(help="How many starting points.")] = None,
     seed: Annotated[int, Option(help="Decides the starting points and all draws.")] = 0,
     no_report: NoReport = False,
+    task: Task = None,
+    payoffs: Payoffs = None,
+    probabilities: Probabilities = None,
     set: opt.Set = None,
     free: opt.Free = None,
     bound: opt.Bound = None,
@@ -77,10 +79,16 @@ def fit(
 ) -> None:
     """Estimate the parameters of subjects and their group, and compare models."""
     reading = opt.reading(locals())
+    from kamin.catalogue import find_task
     from kamin.data.output import check_folder
     from kamin.report.saving import file_names
 
     check_folder(out, file_names(not no_report), [*map(Path, data), *filter(None, [covariates])])
+    checking = {
+        "task": task and find_task(task),
+        "payoffs": payoffs,
+        "probabilities": probabilities,
+    }
     result = kamin.fit(
         model,
         data,
@@ -102,7 +110,7 @@ def fit(
         seed=seed,
         **reading,
     )
-    _finish(result, out, not no_report)
+    _finish(result, out, not no_report, model=model, **checking)
 
 
 @app.command()
@@ -118,8 +126,9 @@ def compare(
     _finish(compare(folders, prior_count=prior_count), out, not no_report)
 
 
-def _finish(result: Any, out: Path, report: bool) -> None:
+def _finish(result: Any, out: Path, report: bool, **checking: Any) -> None:
     from kamin.report.saving import save_fit
 
-    names = save_fit(result, out.expanduser(), report)
+    result.run["command"] = as_typed()
+    names = save_fit(result, out.expanduser(), report, **checking)
     print(f"{result}\n\nWrote {out}: {', '.join(names)}, run.json")

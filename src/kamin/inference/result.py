@@ -20,6 +20,7 @@ from kamin.data.reading import Reading, as_list
 from kamin.data.writing import read_written_table
 from kamin.errors import InputError, unknown, whole_number
 from kamin.inference import draws
+from kamin.inference.display import as_html
 from kamin.inference.summary import summary
 from kamin.version import __version__
 
@@ -90,6 +91,10 @@ class Fit:
 
     def __repr__(self) -> str:
         return summary(self.run, self.subjects, self.group, self.comparison)
+
+    def _repr_html_(self) -> str:
+        shown = {name: getattr(self, name) for name in ("comparison", "group", "subjects")}
+        return as_html(str(self), shown)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let a fit travel between processes, which `make_trials` may not be able to."""

@@ -9,8 +9,7 @@ from kamin.data.output import Writer, check_folder, save_folder
 from kamin.data.writing import write_table
 from kamin.inference.predictive import Check
 from kamin.inference.recovery.result import Recovery
-
-REPORT = "report.html"
+from kamin.report.saving import REPORT
 
 
 def check_results_folder(folder: Path, kind: type) -> None:

@@ -4,36 +4,59 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from kamin.data.output import Writer, check_file, save_file, save_folder
 from kamin.data.writing import write_table
-from kamin.errors import InputError
+from kamin.errors import InputError, unknown
 from kamin.inference import draws
 from kamin.inference.result import TABLES, Fit, posterior_files
 from kamin.report.time_course import time_course
 
+if TYPE_CHECKING:
+    from kamin.inference.predictive import Check
+    from kamin.inference.recovery.result import Recovery
+
 REPORT = "report.html"
+CHECKING = ("model", "task", "payoffs", "probabilities")
 PICTURE_ENDINGS = (".png", ".svg", ".pdf")
 
 
-def save(result: Fit | pd.DataFrame, path: str | os.PathLike[str], *, report: bool = True) -> None:
-    """Write a fit to a folder, or a table to a `.csv`, `.tsv` (also `.gz`) or `.parquet` file.
+def save(
+    result: "Fit | Recovery | Check | pd.DataFrame",
+    path: str | os.PathLike[str],
+    *,
+    report: bool = True,
+    **checking: Any,
+) -> None:
+    """Write a result to a folder, or a table to a `.csv`, `.tsv` (also `.gz`) or `.parquet` file.
 
     The output appears whole or not at all. It replaces kamin's own earlier output, but never
     an input or a file that anything else wrote or changed.
+
+    Args:
+        report: whether a folder gets `report.html`.
+        checking: for a fit's report: the `task`, `payoffs` or `probabilities` of `kamin.check`, and
+            as `model` any of the fit's models that are your own.
     """
     target = Path(path).expanduser()
+    for name in checking.keys() - CHECKING:
+        raise unknown("option", name, ["report", *CHECKING])
     if isinstance(result, Fit):
-        save_fit(result, target, report)
-    else:
+        save_fit(result, target, report, **checking)
+    elif isinstance(result, pd.DataFrame):
         inputs = [Path(given) for given in result.attrs.get("inputs", ())]
         save_file(target, partial(write_table, result), inputs)
+    else:
+        from kamin.report.folders import save_results
+
+        save_results(result, target, report)
 
 
 def save_fit(
-    fit: Fit, folder: Path, report: bool, more: Mapping[str, Writer] | None = None
+    fit: Fit, folder: Path, report: bool, more: Mapping[str, Writer] | None = None, **checking: Any
 ) -> list[str]:
     """Returns the names of the fit's files."""
     files: dict[str, Writer] = {
@@ -48,7 +71,7 @@ def save_fit(
     if report:
         from kamin.report.page import page  # Matplotlib is slow to import
 
-        files[REPORT] = lambda path: path.write_text(page(fit), encoding="utf-8")
+        files[REPORT] = lambda path: path.write_text(page(fit, **checking), encoding="utf-8")
     save_folder(folder, files | dict(more or {}), fit.run, fit.inputs)
     return list(files)
 

@@ -17,8 +17,8 @@ from kamin.inference.recovery.result import Recovery
 from kamin.inference.summary import indented
 from kamin.report import words
 from kamin.report.check_plots import plot_recovery
-from kamin.report.folders import REPORT, check_results_folder, save_results
-from kamin.report.saving import file_names, save_fit
+from kamin.report.folders import check_results_folder, save_results
+from kamin.report.saving import REPORT, file_names, save_fit
 from kamin.report.style import panels
 
 MODELS = ["delta", "delta+stickiness", "delta+alpha_neg"]
