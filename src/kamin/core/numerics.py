@@ -1,10 +1,12 @@
-"""The logarithms inside a softmax, which otherwise take a third of a fit's time."""
+"""Functions that would otherwise take much of a fit's time, such as a softmax's logarithm."""
 
 import math
+from functools import cache
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD  # sqrt(1/2) as a float64
@@ -45,6 +47,34 @@ def log(x: Array) -> Array:
 def _log_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
     (x,), (change,) = primals, tangents
     return log(x), change * (1 / x)
+
+
+@cache
+def _tail_series() -> np.ndarray:
+    """(1 - Phi(z)) * exp(z ** 2 / 2) for z from 0 to 12, in powers of t = 4 / (4 + z)."""
+
+    def scaled(t: float) -> float:
+        z = 4 / t - 4
+        return math.erfc(z / math.sqrt(2)) / 2 * math.exp(z * z / 2)
+
+    series = np.polynomial.Chebyshev.interpolate(np.vectorize(scaled), 13, domain=[0.25, 1])
+    return np.asarray(series.convert(kind=np.polynomial.Polynomial).coef)
+
+
+@jax.custom_jvp
+def normal_cdf(z: Array) -> Array:
+    """Phi(z) to 1e-12, as vector code; XLA's erf is a scalar call."""
+    t, series = 4 / (4 + jnp.abs(z)), jnp.zeros_like(z)
+    for coefficient in _tail_series()[::-1]:
+        series = series * t + coefficient
+    tail = jnp.exp(-0.5 * z * z) * series
+    return jnp.where(z < 0, tail, 1 - tail)
+
+
+@normal_cdf.defjvp
+def _normal_cdf_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (z,), (change,) = primals, tangents
+    return normal_cdf(z), change * (jnp.exp(-0.5 * z * z) / math.sqrt(2 * math.pi))
 
 
 def root(x: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import ndtr
 
-from kamin.core.numerics import is_zero, log
+from kamin.core.numerics import is_zero, log, normal_cdf
 
 
 def predict(weights: Array, features: Any) -> Array:
@@ -84,11 +84,15 @@ def thompson(means: Array, sds: Array, points: int = 48) -> Array:
     """The probability that each option's Gaussian draw is the largest, by the trapezoid rule."""
     if len(means) == 2:
         return jnp.asarray(ndtr((means - means[::-1]) / jnp.sqrt((sds**2).sum())))
-    low, high = (means - 6.5 * sds).max(), (means + 6.5 * sds).max()  # where the largest lies
-    z = (low + (high - low) * np.linspace(0, 1, points) - means[:, None]) / sds[:, None]
-    below = 0.5 + 0.5 * lax.erf(z / math.sqrt(2))
+    m, s = lax.stop_gradient((means, sds))  # the integral does not depend on its grid
+    low, high = (m - 6.5 * s).max(), (m + 6.5 * s).max()  # where the largest lies
+    # A narrow option matters only near the low end, so the steps grow from there.
+    near = 6.5 * s.min()
+    steps = near * jnp.exp(log(1 + (high - low) / near) * np.linspace(0, 1, points))
+    z = (low - near + steps - means[:, None]) * (1 / sds[:, None])
+    below = normal_cdf(z)
     others = [math.prod(below[j] for j in range(len(means)) if j != k) for k in range(len(means))]
-    weights = (jnp.exp(-0.5 * z * z) * jnp.stack(others)).sum(axis=1) / sds
+    weights = (steps * jnp.exp(-0.5 * z * z) * jnp.stack(others)).sum(axis=1) / sds
     return weights / weights.sum()
 
 
