@@ -121,6 +121,7 @@ PST_RT = pd.DataFrame(
     {"iter": np.arange(120) // 3 + 1, "cond": [1, 2, 3] * 40, "subjID": 1, "RT": 0.8}
 ).assign(choice=BANDIT["choice"], feedback=TS["reward"])
 ALT = BANDIT.assign(outcome=TS["reward"], bluePunish=RANDOM(1, 99, 120), orangePunish=50)
+LONG_TS = pd.concat([TS] * 50, ignore_index=True).assign(side=RANDOM(0, 2, 6000))
 
 
 @pytest.mark.parametrize(
@@ -137,15 +138,21 @@ ALT = BANDIT.assign(outcome=TS["reward"], bluePunish=RANDOM(1, 99, 120), orangeP
         ("igt_orl", IGT, "choice = choice - 1", "as 1, 2, 3, 4"),
         ("igt_orl", IGT, "choice = choice.clip(1, 2)", "never 3, 4"),
         ("igt_orl", IGT, "gain = gain + loss", "already has the losses"),
-        ("igt_vpp", IGT, "gain = gain / 100\nloss = loss / 100", "payscale=1"),
+        ("igt_vpp", IGT, "gain = gain / 100\nloss = loss / 100", "payscale=0.5"),
+        ("igt_vpp", IGT, "gain = gain * 100\nloss = loss * 100", "payscale=5000"),
+        ("go_nogo", GNG, "outcome = outcome.abs()", "0 for nothing(?!.*Recode)"),
+        ("wilson_collins_3", ALT, "outcome = outcome * 100", "0 or 1"),
         ("bandit4arm_lapse", IGT, "gain = gain + loss", "0 or more"),
         ("ts_par4", TS, "reward = reward * 2 - 1", "0 or 1"),
         ("ts_par4", TS, "level2_choice = 2 - level2_choice % 2", "never 2"),
         ("ts_par4", TS, "level2_choice = level2_choice + 2", "as 1, 2, 3, 4"),
         ("ts_par6", TS, "level1_choice = 3 - level1_choice", "--options 2,1"),
+        ("ts_par4", LONG_TS, "level1_choice = (level1_choice + (index < 3000) + 1) % 2 + 1", "50%"),
+        ("two_step", LONG_TS, "level1_choice = (level1_choice + side) % 2 + 1", "not its side"),
         ("pst_Q", PST, "choice = choice + 1", "reads the choice as 1, 0"),
         ("pst_Q", PST, "reward = reward * 2 - 1", "0 or 1"),
         ("pstRT_rlddm6", PST_RT, "RT = RT * 1000", "RT / 1000"),
+        ("pstRT_rlddm6", PST_RT, "RT = RT + 800 * (iter > 36)", "row 109.*in seconds"),
         ("pstRT_rlddm1", PST_RT, "RT = RT - 0.75 * (iter == 3)", "above 0.1.*--where"),
         ("pstRT_rlddm1", PST_RT, "choice = choice - 1", "as 1, 2"),
         ("alt_delta", ALT, "outcome = outcome * 2 - 1", "0 or 1"),
@@ -177,12 +184,32 @@ def test_a_loss_may_have_either_sign():
     assert read("igt_orl", IGT.eval("loss = -loss")).digest() == read("igt_orl", IGT).digest()
 
 
+def test_a_loss_under_another_name_is_never_left_out():
+    rewarded = IGT.rename(columns={"gain": "reward"})
+    expected = read("igt_orl", IGT).digest()
+    assert read("igt_orl", rewarded.rename(columns={"loss": "Penalty"})).digest() == expected
+    fined = rewarded.rename(columns={"loss": "fine"})
+    with pytest.raises(km.InputError, match="losses seem to be left out"):
+        read("igt_orl", fined)
+    assert read("igt_orl", fined, columns={"outcome": "reward - fine.abs()"}).digest() == expected
+
+
+def test_the_manuals_recipes_for_other_two_step_codings():
+    expected = read("two_step", TS).values
+    table = TS.set_axis(["c1", "reward", "c2"], axis=1)
+    columns = {"choice1": "c1", "state2": "c2 > 2", "choice2": "(c2 - 1) % 2"}
+    found = read("two_step", table, columns=columns).values
+    assert all((found[name] == expected[name]).all() for name in expected)
+
+
 def test_options_with_a_meaning_are_never_guessed():
     expected = read("go_nogo", GNG).digest()
     table = GNG.drop(columns="keyPressed").assign(action=2 - GNG["keyPressed"])
     assert read("go_nogo", table, options="NoGo=2,go=1").digest() == expected
     words = table.assign(action=table["action"].map({1: "Go", 2: "NOGO"}))
     assert read("go_nogo", words).digest() == expected
+    logical = GNG.assign(keyPressed=GNG["keyPressed"].map({1: "TRUE", 0: "FALSE"}))
+    assert read("go_nogo", logical).digest() == expected
     for reading in ({}, {"options": "1,2"}):
         with pytest.raises(km.InputError, match="go=LABEL,nogo=LABEL"):
             read("go_nogo", table, **reading)

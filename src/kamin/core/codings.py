@@ -27,8 +27,10 @@ def _lacks_a_sign(values: np.ndarray) -> np.ndarray:
 
 
 def _not_seconds(values: np.ndarray) -> np.ndarray:
-    """A few slow responses are no sign of milliseconds, but a slow median is."""
-    return np.asarray((values <= 0) | (np.minimum(values, np.median(values)) >= 60))
+    """A slow response is no sign of milliseconds, but a run of them is, as in one subject's."""
+    slow, run = values >= 60, min(5, len(values))
+    in_a_run = np.convolve(slow, np.ones(run), "same") == run
+    return np.asarray((values <= 0) | (slow & in_a_run.any()) | (np.median(values) < 0.02))
 
 
 _TO_SIGNS = "2 * ({column} > {low}) - 1"

@@ -13,8 +13,8 @@ from kamin.core.timing import Times
 from kamin.errors import ModelError, listing
 
 # What tables call the two parts of a net outcome. The first that is there counts.
-GAINS = ("gain", "gains", "wins", "reward", "win")
-LOSSES = ("loss", "losses", "punishment")
+GAINS = ("gain", "gains", "wins", "reward", "win", "won")
+LOSSES = ("loss", "losses", "punishment", "penalty", "lose", "lost")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,9 @@ from kamin.core.parameters import between, real, unit
 from kamin.errors import InputError
 from kamin.models.choice.learner import Latents, Learner
 
+PAYSCALE = 100.0
+ENOUGH_CARDS = 60  # to have met a loss
+
 
 class Decks(Learner):
     """Sees only x = (gain - |loss|) / payscale."""
@@ -20,7 +23,7 @@ class Decks(Learner):
     columns = Learner.columns | {"outcome": Number(net=True)}
     task = "iowa"
 
-    payscale: float = 100.0
+    payscale: float = PAYSCALE
 
     def net(self, trial: Trial) -> Array:
         return jnp.asarray(trial.outcome / self.payscale)
@@ -31,11 +34,17 @@ class Decks(Learner):
             raise InputError("payscale must be above 0.")
 
     def miscoded(self, columns: dict[str, np.ndarray]) -> str:
-        largest = np.abs(columns["outcome"]).max()
-        if 0 < largest < self.payscale / 4:
+        net = columns["outcome"]
+        if len(net) >= ENOUGH_CARDS and net.min() >= 0:
             return (
-                f"The model divides outcomes by {self.payscale:g}, and these reach only "
-                f"{largest:g}. Give the gain of a bad deck's card, as in --set payscale=1."
+                "No card has a net loss, so the losses seem to be left out. Name both columns, as "
+                'in --column "outcome=GAIN - LOSS.abs()".'
+            )
+        usual = np.median(np.abs(net[net != 0])) if net.any() else PAYSCALE
+        if self.payscale == PAYSCALE and not PAYSCALE / 5 < usual < PAYSCALE * 5:
+            return (
+                f"The model divides outcomes by {PAYSCALE:g}, but a usual one here is {usual:g}. "
+                f"Give the gain of a bad deck's card, as in --set payscale={net.max():g}."
             )
         return ""
 

@@ -6,12 +6,15 @@ import jax.numpy as jnp
 from jax import Array
 
 from kamin.core import rules
-from kamin.core.codings import NOT_NEGATIVE, SIGNED
+from kamin.core.codings import NOT_NEGATIVE, SIGNED, Coding
 from kamin.core.columns import GAINS, LOSSES, Choice, Label, Number, Offered, Trial
 from kamin.core.parameters import between, positive, real, unit
 from kamin.models.choice.learner import RARE, Latents, Learner, first
 
-PRESSED = Choice(options=("go", "nogo"), names=("keyPressed",), codes=(("1", "go"), ("0", "nogo")))
+_CODES = (("1", "go"), ("0", "nogo"), ("true", "go"), ("false", "nogo"))
+PRESSED = Choice(options=("go", "nogo"), names=("keyPressed",), codes=_CODES)
+# No remedy: turning "correct" into +1 and -1 would lose which cues threaten a loss.
+_VALENCED = Coding("negative for a loss, 0 for nothing and positive for a win", SIGNED.breaks)
 
 
 class GainsAndLosses(Learner):
@@ -73,7 +76,7 @@ class GoNoGo(Learner):
     columns = Learner.columns | {
         "stimulus": Label(names=("cue",)),
         "choice": PRESSED,
-        "outcome": Number(coding=SIGNED),
+        "outcome": Number(coding=_VALENCED),
     }
     task = "go_nogo"
     citation = "Guitart-Masip et al. (2012)"

@@ -120,11 +120,20 @@ class TwoStep(Model):
             raise InputError("trans_prob, that of a common transition, must be from 0.5 to 1.")
 
     def miscoded(self, columns: dict[str, np.ndarray]) -> str:
-        kept = columns["choice1"] == columns["state2"]
-        if self.transitions == "known" and kept.mean() < 0.5 - 1.5 / np.sqrt(len(kept)):
+        kept = np.where(columns["choice1"] == columns["state2"], 1, -1)
+        lead, slack = 2 * self.trans_prob - 1, 3 / np.sqrt(len(kept))
+        # Neighbouring rows share their transitions, even where subjects do not.
+        if (kept[1:] * kept[:-1]).sum() / len(kept) < lead**2 / 2 - slack:
+            return (
+                f"The state hardly depends on the first choice, but trans_prob is "
+                f"{self.trans_prob:g}. choice1 must be the option and not its side, and state2 "
+                "the state and not whether it was common. If they are, keep each subject's rows "
+                "together, and check --set trans_prob."
+            )
+        if self.transitions == "known" and kept.mean() < lead / 2 - slack:
             return (
                 f"The model takes the first choice to lead mostly to the first state, but the "
-                f"numbers agree on {kept.mean():.0%} of the trials. Swap the choices with "
+                f"numbers agree on {(kept > 0).mean():.0%} of the trials. Swap the choices with "
                 "--options 2,1, or use the model two_step."
             )
         return ""

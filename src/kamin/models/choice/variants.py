@@ -1,5 +1,7 @@
 """Published members of each family, as presets."""
 
+from kamin.core.codings import ZERO_OR_ONE
+from kamin.core.columns import Number
 from kamin.models.choice.delta_rules import Counterfactual, DeltaKernel
 from kamin.models.choice.filters import Exploration, VolatileKalman
 from kamin.models.choice.foraging import ForagingQ
@@ -8,6 +10,7 @@ from kamin.models.choice.presets import Free, preset
 from kamin.models.choice.two_step import TwoStepSides
 
 _VALUES = {"alpha": Free("alpha"), "beta": Free("beta")}
+_REWARDED = DeltaKernel.columns | {"outcome": Number(coding=ZERO_OR_ONE)}  # as a start of 0.5 needs
 _KERNEL = {
     "alpha_c": Free("kernel_rate", default=0.3),
     "beta_c": Free("stickiness", low=0.0, default=1.0),
@@ -33,7 +36,7 @@ VARIANTS = [
     ),
     preset(
         "wilson_collins_3", DeltaKernel, "The delta rule, from values of 0.5.",
-        _VALUES, initial=0.5,
+        _VALUES, initial=0.5, columns=_REWARDED,
     ),
     preset(
         "wilson_collins_4", DeltaKernel, "A choice kernel alone.",
@@ -41,7 +44,7 @@ VARIANTS = [
     ),
     preset(
         "wilson_collins_5", DeltaKernel, "The delta rule with a choice kernel.",
-        _VALUES | _KERNEL, initial=0.5,
+        _VALUES | _KERNEL, initial=0.5, columns=_REWARDED,
     ),
     preset(
         "forgetting_q", DeltaKernel, "Unchosen values fade at the learning rate.",

@@ -49,7 +49,9 @@ class TwoStep(Standard):
     def behaviour(self, table: Any) -> dict[str, Any]:
         trials = Trials(table[table["choice2"].notna()], "choice1")
         same = trials.labels("choice1")[0] == trials.labels("state2")[0]
-        rare = np.logical_xor(same, same.mean() >= 0.5)
+        # Studies counterbalance the transitions, so a subject's own count decides if it is clear.
+        lead, count = (np.bincount(trials.subject, w)[trials.subject] for w in (2 * same - 1, None))
+        rare = same != np.where(lead**2 > 4 * count, lead > 0, same.mean() >= 0.5)
         return {"P(stay)": trials.staying("choice1", transition=(rare, ["common", "rare"]))}
 
     def check(self) -> None:
