@@ -38,7 +38,11 @@ def _task_name(model: type[Model]) -> str:
 def _catalogue() -> str:
     width, lines = max(map(len, models.BUILT_IN)), []
     titles = {name: f"Task {name}: {_summary(task)}" for name, task in tasks.BUILT_IN.items()}
-    titles = {DESIGN: "Conditioning designs (--design)", **titles, "": "Other models"}
+    titles = {
+        DESIGN: "Conditioning designs (--design)",
+        **titles,
+        "": "Recorded swims (kamin tracks)",
+    }
     for task, title in titles.items():
         members = [
             f"  {name:{width}}  {_summary(model)}"
