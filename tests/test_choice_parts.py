@@ -10,15 +10,18 @@ import plain_choice as plain
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from test_catalogue import truth_of
+from scipy import integrate, special, stats
+from test_catalogue import quick_draws, truth_of  # noqa: F401
 
 import kamin as km
 from kamin.catalogue import find_model, find_task
-from kamin.core.numerics import log
+from kamin.core.numerics import log, normal_cdf
 from kamin.data.dataset import open_table, read_dataset
 from kamin.engine.likelihood import Likelihood
 from kamin.engine.program import Program
 from kamin.engine.stimuli import stimuli_apart
+
+pytestmark = pytest.mark.usefixtures("quick_draws")
 
 KERNEL = {"stickiness": 0.3, "kernel_rate": 0.4}
 EVERY_PART = "alpha", "beta", "alpha_neg", "initial", "decay", "kernel_rate", "stickiness"
@@ -112,8 +115,26 @@ def test_thompson_probabilities(options):
     with jax.enable_x64(True):
         for count in (2, 4):
             expected = [plain.largest(means[:count], sds[:count], k) for k in range(count)]
-            found = km.rules.thompson(means[:count], sds[:count])
+            found = jax.jit(km.rules.thompson)(means[:count], sds[:count])
             np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_thompson_probabilities_when_one_option_has_long_been_ignored():
+    means, sds = np.array([2.0, 0, -1, 1]), np.array([1, 1.2, 20, 1])
+    x = np.linspace(-10, 160, 20001)[:, None]
+    below = special.ndtr((x - means) / sds)
+    densities = stats.norm.pdf(x, means, sds) * below.prod(axis=1, keepdims=True) / below
+    with jax.enable_x64(True):
+        found = jax.jit(km.rules.thompson)(means, sds)
+    np.testing.assert_allclose(found, integrate.simpson(densities, x=x[:, 0], axis=0), atol=1e-5)
+
+
+def test_the_vector_normal_distribution():
+    z = np.linspace(-37, 37, 1481)
+    with jax.enable_x64(True):
+        found = jax.jit(normal_cdf)(z)
+    np.testing.assert_allclose(found, special.ndtr(z), rtol=0, atol=1e-12)
+    np.testing.assert_allclose(found, special.ndtr(z), rtol=1e-4)
 
 
 def test_the_vector_logarithm():
@@ -148,6 +169,12 @@ def test_planning_shows_as_an_interaction_of_outcome_and_transition():
     assert habit @ [1, 1, -1, -1] > 0.3 > abs(habit @ [1, -1, -1, 1]) * 5
     assert plan @ [1, -1, -1, 1] > 0.3 > abs(plan @ [1, 1, -1, -1]) * 5
 
+    is_swapped = table["subject"].cat.codes % 2 == 0
+    swapped = table.assign(state2=(table["state2"] == "2") ^ is_swapped)
+    expected = task.behaviour(table)["P(stay)"]
+    assert list(task.behaviour(swapped)["P(stay)"]) == list(expected)
+    assert read_dataset(open_table(swapped, [km.models.TwoStep()], {}), km.models.TwoStep(), {})
+
 
 def test_staying_against_pandas():
     table, found = played("delta", sessions=2, subjects=5)
@@ -172,7 +199,7 @@ def test_a_pavlovian_bias_helps_going_to_win_and_hinders_withholding():
 
 
 def test_dopamine_at_choice_favours_choosing_a_over_avoiding_b():
-    table, _ = played("opal", set={"rho": [-0.8, 0.8]})
+    table, _ = played("opal", subjects=500, set={"rho": [-0.8, 0.8]})
     transfer = table[table["probe"]]
     assert transfer["offered"].nunique() == 15
     assert transfer["outcome"].isna().all()
