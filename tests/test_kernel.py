@@ -74,3 +74,17 @@ def test_numbers_give_what_arrays_give(model, by, monkeypatch, tmp_path):
     for numbers, arrays in zip(*results, strict=True):
         assert np.abs(arrays).max() > 1
         np.testing.assert_allclose(numbers, arrays, rtol=1e-11, atol=1e-11)
+
+
+def test_the_shape_for_a_gpu_gives_the_same_fit(monkeypatch):
+    table = km.simulate("delta", "reversal", subjects=3, trials=30, seed=1)
+    usual = km.fit("delta", table).subjects
+    monkeypatch.setattr("kamin.engine.likelihood.has_gpu", lambda: True)
+    np.testing.assert_allclose(km.fit("delta", table).subjects.alpha, usual.alpha, rtol=1e-9)
+
+
+def test_a_kernel_comes_back_from_the_disk(monkeypatch):
+    first = km.simulate("q_learning", "maze", seed=1)
+    monkeypatch.setattr(kernels, "_in_memory", {})
+    monkeypatch.setattr(kernels, "_compiled", None)
+    assert km.simulate("q_learning", "maze", seed=1).equals(first)

@@ -18,7 +18,7 @@ from kamin.core.mistakes import blamed_on
 from kamin.core.model import Model
 from kamin.core.task import Sequential
 from kamin.engine import loop
-from kamin.engine.kernels import Kernel
+from kamin.engine.kernels import Kernel, device_for
 from kamin.engine.play import Player
 from kamin.engine.progress import progress_bar
 from kamin.engine.quick_keys import SPLITMIX
@@ -140,7 +140,7 @@ def play_episodes(
     structure = jax.tree.structure((carry, 0, 0, shapes | {"@lane": 0}))
     nothing = jax.tree.map(lambda s: (jnp if is_key(s) else np).zeros(s.shape, s.dtype), carry)
     with jax.enable_x64(True):
-        shared = jax.device_put(task)
+        shared = jax.device_put(task, device_for(alone=True))
     made: list[int] = []
 
     def run(block: np.ndarray) -> list[dict[str, np.ndarray]]:

@@ -41,6 +41,15 @@ _in_memory: dict[str, Any] = {}
 _lock = threading.Lock()
 
 
+def device_for(alone: bool = False) -> Any:
+    """A GPU if JAX sees one; but lanes that run one at a time are no work for it."""
+    return jax.devices("cpu" if alone else None)[0]
+
+
+def has_gpu() -> bool:
+    return bool(jax.default_backend() != "cpu")
+
+
 class Kernel:
     """`function` compiled. `job` names whatever it does beyond the traced code."""
 
@@ -50,7 +59,7 @@ class Kernel:
         """`alone` says that the function runs its lanes one at a time."""
         self._fingerprint, self._job, self._function = traced.fingerprint, job, function
         self._simple = traced.simple_alone if alone else traced.simple
-        self._options = _USUAL | (_ALONE if alone else {})
+        self._alone = alone
         self._executable: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -71,12 +80,17 @@ class Kernel:
             return jax.tree.leaves(self._function(*jax.tree.unflatten(structure, leaves)))
 
         shapes = [str(jax.typeof(leaf)) for leaf in leaves]
-        identity = self._fingerprint, self._job, shapes, _environment()
+        identity = self._fingerprint, self._job, shapes, self._alone, _environment()
         key = hashlib.sha256(repr(identity).encode()).hexdigest()
         path = cache_folder() / "kernels" / key
-        executable = _in_memory.pop(key, None) or _loaded(path)
+        device, options = device_for(self._alone), _USUAL | (_ALONE if self._alone else {})
+        executable = _in_memory.pop(key, None) or _loaded(path, device)
         if executable is None:
-            executable = _compiled(on_leaves, leaves, self._simple, self._options)
+            with jax.default_device(device):
+                on_cpu = device.platform == "cpu"
+                executable = _compiled(
+                    on_leaves, leaves, on_cpu and self._simple, options if on_cpu else {}
+                )
             _store(executable, path)
         _in_memory[key] = executable
         if len(_in_memory) > KEPT_IN_MEMORY:
@@ -96,8 +110,6 @@ def _compiled(
         results = jax.jit(reading_all)(*arguments)
         return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
-    if jax.default_backend() != "cpu":
-        return jax.jit(reading_all).lower(*arguments).compile()
     if simple:
         with contextlib.suppress(jax.errors.JaxRuntimeError):  # all of this is experimental
             whole = jax.jit(as_one_call, compiler_options=options | _NO_LIBRARY)
@@ -127,13 +139,13 @@ def is_private(folder: Path) -> bool:
     return os.name == "nt" or (status.st_uid == os.getuid() and not status.st_mode & 0o022)
 
 
-def _loaded(path: Path) -> Any:
+def _loaded(path: Path, device: Any) -> Any:
     with contextlib.suppress(Exception):  # whatever is wrong with a cached kernel, compile anew
         if is_private(path.parent):
             code, arguments, results = pickle.loads(path.read_bytes())
             path.touch()
             return serialize_executable.deserialize_and_load(
-                code, arguments, results, execution_devices=jax.devices()[:1]
+                code, arguments, results, backend=device.client, execution_devices=[device]
             )
     return None
 

@@ -1,6 +1,7 @@
 """The log-likelihood and its gradient, for many units and parameter values at once."""
 
 import copy
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from kamin.core.columns import Choice
 from kamin.data.dataset import Dataset
-from kamin.engine.kernels import Kernel
+from kamin.engine.kernels import Kernel, device_for, has_gpu
 from kamin.engine.program import Program, flags
 from kamin.engine.stimuli import stimuli_apart
 from kamin.engine.threads import side_by_side, thread_count
@@ -18,6 +19,7 @@ from kamin.engine.tracing import Traced
 
 TILE = 64  # lanes that run in step: eight vectors, whose state stays in the nearest cache
 TILES_PER_CALL = 64
+GPU_TILE = 2**13  # a batch of the search in one launch for each operation
 WORTH_A_THREAD = 30_000  # trials
 
 
@@ -63,15 +65,21 @@ class Likelihood:
         self._rank = _ranks(self._spans[1])
 
         with jax.enable_x64(True):
-            padded = {name: jax.device_put(_padded(values)) for name, values in rows.items()}
             theta = np.zeros((self.slots, len(program.names)))
             example = {name: np.zeros_like(v, shape=v.shape[1:]) for name, v in rows.items()}
             traced = Traced(
                 lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, example
             )
+            padded = {
+                name: jax.device_put(_padded(values), device_for(traced.runs_alone))
+                for name, values in rows.items()
+            }
             is_alone = traced.runs_alone and not suits_numbers(program, free, theta, example)
         self._trials = _Trials(padded, order[keep].astype(np.int32))
         self._width = 1 if is_alone else TILE // (1 + (len(first) < TILE))
+        self._tiles = TILES_PER_CALL
+        if has_gpu() and not traced.runs_alone:
+            self._width, self._tiles = GPU_TILE, 1
         self.digest = traced.digest
         self._kernels = {
             count: Kernel(
@@ -123,9 +131,11 @@ class Likelihood:
         """The log-likelihood and each derivative (rows) of each lane (columns)."""
         lanes, tiles = spans.shape[1], -(-spans.shape[1] // self._width)
         threads = min(thread_count(), 1 + int(spans[1].sum()) // WORTH_A_THREAD, tiles or 1)
-        calls = threads * -(-tiles // (threads * TILES_PER_CALL)) or 1
+        calls = threads * -(-tiles // (threads * self._tiles)) or 1
         # Tiles are dealt to the calls in turn, so that each gets long and short ones.
-        theta, spans = (_dealt(a, calls, self._width) for a in (theta, spans.astype(np.int32)))
+        theta, spans = (
+            _dealt(a, (self._tiles, calls, self._width)) for a in (theta, spans.astype(np.int32))
+        )
 
         compiled = self._kernels[self._free]
 
@@ -153,9 +163,11 @@ def _padded(values: np.ndarray) -> np.ndarray:
     return padded
 
 
-def _dealt(lanes: np.ndarray, calls: int, width: int) -> np.ndarray:
-    """From (..., lane) to (call, ..., tile, lane of the tile), filled up with zeros."""
-    padded = np.zeros_like(lanes, shape=(*lanes.shape[:-1], TILES_PER_CALL * calls * width))
+def _dealt(lanes: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+    """From (..., lane) to (call, ..., tile, lane of the tile), filled up with zeros.
+
+    `shape` is the number of tiles in a call, of calls, and of lanes in a tile.
+    """
+    padded = np.zeros_like(lanes, shape=(*lanes.shape[:-1], math.prod(shape)))
     padded[..., : lanes.shape[-1]] = lanes
-    tiles = padded.reshape(*lanes.shape[:-1], TILES_PER_CALL, calls, width)
-    return np.ascontiguousarray(np.moveaxis(tiles, -2, 0))
+    return np.ascontiguousarray(np.moveaxis(padded.reshape(*lanes.shape[:-1], *shape), -2, 0))
