@@ -173,21 +173,26 @@ def _of_model(fit: Fit, name: str) -> Iterator[str]:
 
 def recovery_answer(recovery: Recovery) -> Iterator[str]:
     yield recovery.headline()
-    largest = recovery.parameters["subjects"] == max(recovery.run["settings"]["subjects"])
+    settings = recovery.run["settings"]
+    largest = recovery.parameters["subjects"] == max(settings["subjects"])
     for model, own in (
         recovery.parameters[largest].dropna(subset="spearman").groupby("model", sort=False)
     ):
         each = [f"{row.spearman:.2f} for {row.parameter}" for row in own.itertuples()]
         yield f"Under {model}, the rank correlation of true and recovered values is {joined(each)}."
     if len(recovery.confusion):
-        for level, words in (("subject", "single subjects"), ("study", "whole studies")):
+        for level, words in (
+            ("subject", "single subjects"),
+            ("study", f"whole studies ({settings['studies']} each)"),
+        ):
             right = np.diag(recovery.matrix(level=level))
             ends = dict.fromkeys(f"{share:.0%}" for share in (right.min(), right.max()))
             yield f"The generating model wins in {' to '.join(ends)} of {words}."
     real = recovery.power[recovery.power["true"] != 0].groupby(
         ["model", "parameter", "term"], sort=False
     )
-    for (model, name, term), own in list(real)[:MOST_EFFECTS]:
+    asked = any(settings["effect"].values()) or len(settings["subjects"]) > 1
+    for (model, name, term), own in list(real)[: MOST_EFFECTS * asked]:
         each = [f"{row.power:.0%} of studies of {row.subjects}" for row in own.itertuples()]
         effect = f"an effect of {own['true'].iloc[0]:.2g} ({term}) on {name}"
         yield f"Under {model}, {effect} is found in {joined(each)}."
