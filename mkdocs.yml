@@ -25,6 +25,7 @@ nav:
       - The report and pictures: report.md
       - Regressors: regressors.md
       - Swim tracks: tracks.md
+      - Large studies: large-studies.md
   - Models:
       - Writing a model: writing-a-model.md
       - Simulating: simulating.md
