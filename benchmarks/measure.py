@@ -1,9 +1,11 @@
 """Timing that is fair to both sides."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -49,6 +51,32 @@ def run_process(arguments, **environment):
     """The wall time and the peak memory in MiB of a whole process."""
     command = [sys.executable, "-c", _GO_BETWEEN, *map(str, arguments)]
     return tuple(map(float, subprocess.check_output(command, env=os.environ | environment).split()))
+
+
+_TWO_CALLS = """
+import importlib, json, pathlib, sys
+from benchmarks.measure import cpu_seconds
+module, name, arguments, out = sys.argv[1:]
+work = getattr(importlib.import_module(module), name)(*json.loads(arguments))
+pathlib.Path(out).write_text(json.dumps([cpu_seconds(work)[0] for _ in range(2)]))
+"""
+
+
+def two_calls(prepare, *arguments):
+    """In a new process with an empty cache, call `prepare(*arguments)` and then its result twice.
+
+    Returns the CPU time of the first and of the second call, and the peak memory in MiB.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch) / "seconds.json"
+        given = [prepare.__module__, prepare.__name__, json.dumps(arguments), out]
+        paths = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
+        _, peak = run_process(
+            [sys.executable, "-c", _TWO_CALLS, *given],
+            KAMIN_CACHE=scratch,
+            PYTHONPATH=os.pathsep.join(paths),
+        )
+        return *json.loads(out.read_text()), peak
 
 
 def report(what, ours, theirs, peer):
