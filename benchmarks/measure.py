@@ -50,6 +50,8 @@ print(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" els
 def run_process(arguments, **environment):
     """The wall time and the peak memory in MiB of a whole process."""
     command = [sys.executable, "-c", _GO_BETWEEN, *map(str, arguments)]
+    paths = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
+    environment["PYTHONPATH"] = os.pathsep.join(paths)  # so that it can import benchmarks
     return tuple(map(float, subprocess.check_output(command, env=os.environ | environment).split()))
 
 
@@ -70,12 +72,7 @@ def two_calls(prepare, *arguments):
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch) / "seconds.json"
         given = [prepare.__module__, prepare.__name__, json.dumps(arguments), out]
-        paths = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
-        _, peak = run_process(
-            [sys.executable, "-c", _TWO_CALLS, *given],
-            KAMIN_CACHE=scratch,
-            PYTHONPATH=os.pathsep.join(paths),
-        )
+        _, peak = run_process([sys.executable, "-c", _TWO_CALLS, *given], KAMIN_CACHE=scratch)
         return *json.loads(out.read_text()), peak
 
 

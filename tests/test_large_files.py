@@ -89,6 +89,17 @@ def test_packed_files_with_different_columns_are_stacked(tmp_path, as_large):
     assert_alike(small, read(tmp_path))
 
 
+def test_packing_changes_nothing_in_a_fit_folder(tmp_path, as_large):
+    def folder(name):
+        km.save(km.fit("delta", tmp_path / "a.csv", method="mle"), tmp_path / name)
+        return {file.name: file.read_bytes() for file in (tmp_path / name).iterdir()}
+
+    (tmp_path / "a.csv").write_text(CSV, encoding="utf-8")
+    small = folder("small")
+    as_large()
+    assert folder("large") == small
+
+
 @pytest.mark.parametrize(
     "last", [b"9,1,1,left,lots,0.5,2,01,a\n", b"9,1,1,left,1,0.5,2,01,\xff\n", b"9,1,1,,,,,,,1\n"]
 )

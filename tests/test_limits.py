@@ -48,11 +48,16 @@ def test_bytes(tmp_path):
 def test_bytes_once_unpacked(tmp_path, monkeypatch):
     for module in (delimited, sheets):
         monkeypatch.setattr(module, "MOST_BYTES", 10**8)
-    path = bomb(tmp_path / "a.csv.gz", HEADER, b"1" * 10**6, 101)
+    path = bomb(tmp_path / "a.csv.gz", HEADER, b"1" * 10**6 + b"\n", 101)
     assert "limit of 100,000,000 bytes" in refusal(km.fit, "delta", path)
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
         book.writestr("xl/worksheets/sheet1.xml", bytes(10**8 + 1))
     assert "limit of 100,000,000 bytes" in refusal(km.fit, "delta", tmp_path / "a.xlsx")
+
+
+def test_an_endless_row(tmp_path):
+    path = bomb(tmp_path / "a.csv.gz", HEADER, b"1" * 10**6, 100)
+    assert "row 2 is past the limit of 4,194,304 bytes" in refusal(km.fit, "delta", path)
 
 
 def test_columns_and_cells(tmp_path):

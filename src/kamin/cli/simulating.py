@@ -1,7 +1,7 @@
 """The commands that need no data."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -37,7 +37,8 @@ def simulate(
     from kamin.report.saving import check_outputs, save_with_extras
 
     check_outputs(out, plot, time_course)
-    table = kamin.simulate(
+    is_whole = bool(plot or time_course or design)
+    simulated: Any = (kamin.simulate if is_whole else kamin.simulate_in_parts)(
         model,
         task,
         design=design,
@@ -48,12 +49,21 @@ def simulate(
         set=opt.pairs("--set", set),
         seed=seed,
     )
-    save_with_extras(table, out, plot, time_course, task)
+    count, ending = 0, ""
+
+    def counted(table: Any) -> Any:
+        nonlocal count, ending
+        count += len(table)
+        ending = f"{'steps' if 'step' in table else 'trials'}, seed {table.attrs['seed']}"
+        return table
+
+    if is_whole:
+        save_with_extras(counted(simulated), out, plot, time_course, task)
+    else:
+        kamin.save(map(counted, simulated), out)
     if design:
-        print(design_summary(model, design, table), end="\n\n")
-    written = listed(out, plot, time_course)
-    unit = "steps" if "step" in table else "trials"
-    print(f"Wrote {written} ({len(table):,} {unit}, seed {table.attrs['seed']})")
+        print(design_summary(model, design, simulated), end="\n\n")
+    print(f"Wrote {listed(out, plot, time_course)} ({count:,} {ending})")
 
 
 @app.command()

@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import gzip
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from kamin.data.cells import plain_floats
 from kamin.data.reading import MOST_BYTES, MOST_ROWS, limit
 from kamin.errors import InputError
 
-BLOCK = 2**22  # bytes. A file with more is large.
+BLOCK = 2**22  # bytes. A file with more is large, and no row may have more.
 FEWEST_TO_PACK = 1000  # rows in the first block
 CODED = pa.dictionary(pa.int32(), pa.string())
 
@@ -39,7 +38,7 @@ class Text:
     def stream(self) -> Any:
         if self.offset is None:
             return pa.BufferReader(self.data)
-        stream = pa.input_stream(self.path, "gzip" if _is_gzip(self.path) else None)
+        stream = _opened(self.path)
         stream.read(self.offset)
         return stream
 
@@ -66,13 +65,14 @@ def open_text(path: Path, encoding: str) -> Text:
     return Text(path, b"".join(kept), lines, has_apostrophe, offset)
 
 
-def _is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+def _opened(path: Path) -> Any:
+    source = path if path.is_file() else path.open("rb")  # Arrow cannot open a pipe itself
+    return pa.input_stream(source, "gzip" if path.suffix.lower() == ".gz" else None)
 
 
 def _bytes(path: Path) -> Iterator[bytes]:
     size = 0
-    with (gzip.open if _is_gzip(path) else open)(path, "rb") as file:
+    with _opened(path) as file:
         while block := file.read(BLOCK):
             limit(path, size := size + len(block), MOST_BYTES, "bytes")
             yield block
@@ -89,6 +89,11 @@ def _blocks(path: Path, encoding: str) -> Iterator[tuple[bytes, int]]:
         for text in codecs.iterdecode(_bytes(path), _with_byte_order(path, encoding)):
             block = text.encode()
             end = ord("\n" if b"\n" in block else "\r")
+            if len(block) >= BLOCK and end not in block:
+                raise InputError(
+                    f"{path}, row {rows + 1} is past the limit of {BLOCK:,} bytes. Check that the "
+                    "file is a table."
+                )
             rows += int(np.count_nonzero(np.frombuffer(block, np.uint8) == end))
             limit(path, rows - 1, MOST_ROWS, "rows")
             yield block, rows

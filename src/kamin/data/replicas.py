@@ -69,6 +69,9 @@ def session_columns(dataset: Dataset, others: Iterable[str] = ()) -> pd.DataFram
     """For each trial: the input's columns that last a session, and `others`."""
     table = dataset.table
     frame = table.typed().iloc[dataset.rows].reset_index(drop=True)
+    for name, column in frame.select_dtypes("category").items():  # as a large fit's report has them
+        if pd.api.types.is_numeric_dtype(column.cat.categories):
+            frame[name] = np.asarray(column)
     read = {column for columns in dataset.roles.values() for column in columns}
     steady = [
         name

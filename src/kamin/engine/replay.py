@@ -1,6 +1,6 @@
 """A model's latents and log-likelihood on each recorded row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +69,21 @@ def beside_input(dataset: Dataset, columns: Mapping[str, Any], lean: bool = Fals
             name += "_replay"
         new[name] = values
     return pd.concat([frame, pd.DataFrame(new, frame.index, copy=False)], axis=1)
+
+
+def for_each_model(
+    dataset: Dataset, replays: Mapping[str, Callable[[], dict[str, Any]]], lean: bool = False
+) -> list[pd.DataFrame]:
+    """For each model, the input beside its name and its replay, with the columns of all models."""
+    new = {name: replay() for name, replay in replays.items()}
+    rows, blank = len(dataset.table), np.broadcast_to(np.nan, len(dataset.table))
+    blanks = {column: blank for columns in new.values() for column in columns}
+    parts = []
+    for i, (name, columns) in enumerate(new.items()):
+        model = pd.Categorical.from_codes([i], list(new)).repeat(rows) if lean else name
+        own = blanks | columns if lean else columns
+        parts.append(beside_input(dataset, {"model": model} | own, lean))
+    return parts
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,7 +14,7 @@ from kamin.data.dataset import Dataset, open_table, read_dataset
 from kamin.data.reading import Reading, as_list
 from kamin.data.roles import no_column
 from kamin.engine.checkpoints import Stage
-from kamin.engine.replay import beside_input
+from kamin.engine.replay import for_each_model
 from kamin.errors import InputError, unknown, whole_number
 from kamin.inference import tables
 from kamin.inference.comparison import comparison_table
@@ -123,13 +124,7 @@ def fit(
             fits[plan.name] = fit_group(search, variables, options)
         else:
             fits[plan.name] = _each_alone(search, options, compared=len(plans) > 1)
-    replays = {name: fitted.replayed for name, fitted in fits.items()}
-
-    def trials() -> pd.DataFrame:
-        parts = [
-            beside_input(datasets[0], {"model": name} | new()) for name, new in replays.items()
-        ]
-        return pd.concat(parts, ignore_index=True)
+    parts = partial(for_each_model, datasets[0], {name: f.replayed for name, f in fits.items()})
 
     parameters = {name for plan in plans for name in plan.free}
     everyone = tables.stacked([fitted.subjects for fitted in fits.values()], parameters)
@@ -142,7 +137,8 @@ def fit(
         else tables.group_table(everyone, plans, levels),
         comparison=comparison_table(everyone, records, method, ["subject", *variables.by]),
         run=new_record(settings, seed, reading, datasets[0], records),
-        make_trials=trials,
+        make_trials=lambda: pd.concat(parts(), ignore_index=True),
+        make_parts=partial(parts, lean=True),
         inputs=[*table.inputs, *(finder.table.inputs if finder.table else ())],
         distributions={n: f.distributions for n, f in fits.items() if f.distributions is not None},
         posteriors={n: f.posterior for n, f in fits.items() if f.posterior is not None},

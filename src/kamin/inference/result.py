@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +50,17 @@ class Fit:
     inputs: Sequence[Path] = ()
     distributions: Mapping[str, draws.Distributions] = field(default_factory=dict)
     posteriors: Mapping[str, Any] = field(default_factory=dict)
+    make_parts: Callable[[], list[pd.DataFrame]] | None = None
 
     @cached_property
     def trials(self) -> pd.DataFrame:
         return self.make_trials()
+
+    def trials_in_parts(self) -> list[pd.DataFrame]:
+        """`trials` in little memory: the parts share their columns, which may be categories."""
+        return (
+            self.make_parts() if self.make_parts and "trials" not in vars(self) else [self.trials]
+        )
 
     def draw_subjects(self, model: str, count: int, seed: int = 0) -> dict[str, np.ndarray]:
         """For each free parameter, posterior draws (count, row of `subjects` of that model).
@@ -192,7 +199,7 @@ def load(folder: str | os.PathLike[str]) -> Fit:
             f"{folder} is not the whole folder of a fit: {error}. Give the folder that --out named."
         ) from error
     return Fit(
-        make_trials=tables.pop("trials").copy,
+        make_trials=partial(tables.pop("trials").copy, deep=False),
         run=run,
         distributions=distributions,
         posteriors=posteriors,

@@ -1,7 +1,9 @@
 """Saving a fit as a folder, or a table as a file."""
 
+import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,13 +27,16 @@ PICTURE_ENDINGS = (".png", ".svg", ".pdf")
 
 
 def save(
-    result: "Fit | Recovery | Check | pd.DataFrame",
+    result: "Fit | Recovery | Check | pd.DataFrame | Iterable[pd.DataFrame]",
     path: str | os.PathLike[str],
     *,
     report: bool = True,
     **checking: Any,
 ) -> None:
     """Write a result to a folder, or a table to a `.csv`, `.tsv` (also `.gz`) or `.parquet` file.
+
+    A table may come in parts with the same columns, as from `simulate_in_parts`. Each is written
+    as it comes.
 
     The output appears whole or not at all. It replaces kamin's own earlier output, but never
     an input or a file that anything else wrote or changed.
@@ -46,21 +51,34 @@ def save(
         raise unknown("option", name, ["report", *CHECKING])
     if isinstance(result, Fit):
         save_fit(result, target, report, **checking)
-    elif isinstance(result, pd.DataFrame):
-        inputs = [Path(given) for given in result.attrs.get("inputs", ())]
-        save_file(target, partial(write_table, result), inputs)
+    elif isinstance(result, Iterable):
+        parts = _checked([result] if isinstance(result, pd.DataFrame) else result, target)
+        if (first := next(parts, None)) is None:
+            raise InputError("The table has no parts. Were they already used?")
+        save_file(target, partial(write_table, itertools.chain([first], parts)))
     else:
         from kamin.report.folders import save_results
 
         save_results(result, target, report)
 
 
+def _checked(parts: Iterable[object], target: Path) -> Iterator[pd.DataFrame]:
+    for part in parts:
+        if not isinstance(part, pd.DataFrame):
+            raise InputError(f"Only results and DataFrames are saved, not a {type(part).__name__}.")
+        if inputs := part.attrs.get("inputs"):
+            check_file(target, list(map(Path, inputs)))
+        yield part
+
+
 def save_fit(
     fit: Fit, folder: Path, report: bool, more: Mapping[str, Writer] | None = None, **checking: Any
 ) -> list[str]:
     """Returns the names of the fit's files."""
+    parts = fit.trials_in_parts()
     files: dict[str, Writer] = {
-        f"{name}.csv": partial(write_table, getattr(fit, name)) for name in TABLES
+        f"{name}.csv": partial(write_table, parts if name == "trials" else getattr(fit, name))
+        for name in TABLES
     }
     models = list(fit.run["settings"]["models"])
     if fit.distributions:
@@ -71,7 +89,8 @@ def save_fit(
     if report:
         from kamin.report.page import page  # Matplotlib is slow to import
 
-        files[REPORT] = lambda path: path.write_text(page(fit, **checking), encoding="utf-8")
+        lean = replace(fit, make_trials=partial(pd.concat, parts, ignore_index=True))
+        files[REPORT] = lambda path: path.write_text(page(lean, **checking), encoding="utf-8")
     save_folder(folder, files | dict(more or {}), fit.run, fit.inputs)
     return list(files)
 
