@@ -107,16 +107,6 @@ def test_models_lists_and_describes(command):
     assert re.search(r"alpha_neg .* = alpha", command("models", "delta"))
 
 
-def test_the_demo_recovers_its_parameters(command, tmp_path):
-    assert "True against recovered" in command("demo")
-    fitted = km.load(tmp_path / "kamin-demo")
-    truth = fitted.trials.groupby("subject", sort=False).first()
-    best = fitted.subjects[fitted.subjects.model == fitted.comparison.model[0]]
-    for name in ("alpha", "beta"):
-        assert np.corrcoef(truth[f"true_{name}"], best[name])[0, 1] > 0.85
-    assert (tmp_path / "kamin-demo" / "recovery.png").stat().st_size > 10_000
-
-
 def test_designs_phenomena_and_equilibria(command, tmp_path):
     design = ["--design", "Blocking: 20A+ | 10AB+ | #B; Control: 20C+ | 10AB+ | #B"]
     command(

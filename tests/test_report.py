@@ -200,7 +200,7 @@ def choices(subjects, **more):
             lambda: km.fit("hybrid", km.simulate("hybrid", design="!9A+/9B-", subjects=2, seed=0)),
             "mean response: data against simulations",
         ),
-        (lambda: km.fit(Joint, km.simulate(Joint, "bandit", subjects=2, seed=0)), "Fit of Joint"),
+        (lambda: km.fit(Joint, km.simulate(Joint, "bandit", subjects=2, seed=0)), "Bias alone."),
     ],
 )
 def test_every_kind_of_fit_has_a_page(make, expected):

@@ -83,33 +83,35 @@ def recover(
     free: opt.Free = None,
     bound: opt.Bound = None,
     prior: opt.Prior = None,
+    scheduler: opt.Scheduler = None,
 ) -> None:
     """Fit simulated studies, to see whether parameters, models and effects can be recovered."""
     from kamin.inference.recovery.recovering import recover
     from kamin.inference.recovery.result import Recovery
 
     _spare(out, Recovery)
-    result = recover(
-        model,
-        task,
-        design=design,
-        fit=fit,
-        subjects=subjects,
-        studies=studies,
-        effect=opt.pairs("--effect", effect),
-        method=method,
-        trials=trials,
-        sessions=sessions,
-        set=opt.pairs("--set", set),
-        free=free,
-        bounds=opt.pairs("--bound", bound),
-        priors=opt.pairs("--prior", prior),
-        payoffs=payoffs,
-        probabilities=probabilities,
-        data=data or None,
-        seed=seed,
-    )
-    _finish(result, out, not no_report)
+    with opt.long_run(out, scheduler):
+        result = recover(
+            model,
+            task,
+            design=design,
+            fit=fit,
+            subjects=subjects,
+            studies=studies,
+            effect=opt.pairs("--effect", effect),
+            method=method,
+            trials=trials,
+            sessions=sessions,
+            set=opt.pairs("--set", set),
+            free=free,
+            bounds=opt.pairs("--bound", bound),
+            priors=opt.pairs("--prior", prior),
+            payoffs=payoffs,
+            probabilities=probabilities,
+            data=data or None,
+            seed=seed,
+        )
+        _finish(result, out, not no_report)
 
 
 def _spare(out: Path, kind: type) -> None:

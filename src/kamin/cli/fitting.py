@@ -76,6 +76,7 @@ def fit(
     decimal: opt.Decimal = None,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
+    scheduler: opt.Scheduler = None,
 ) -> None:
     """Estimate the parameters of subjects and their group, and compare models."""
     reading = opt.reading(locals())
@@ -86,31 +87,32 @@ def fit(
     check_folder(out, file_names(not no_report), [*map(Path, data), *filter(None, [covariates])])
     checking = {
         "task": task and find_task(task),
-        "payoffs": payoffs,
-        "probabilities": probabilities,
+        "payoffs": reading.get("columns", {}).pop("payoffs", payoffs),
+        "probabilities": reading.get("columns", {}).pop("probabilities", probabilities),
     }
-    result = kamin.fit(
-        model,
-        data,
-        method=method,
-        formula=formula,
-        covariates=covariates,
-        covariance=covariance,
-        sd_priors=opt.pairs("--sd-prior", sd_prior),
-        effect_priors=opt.pairs("--effect-prior", effect_prior),
-        chains=chains,
-        draws=draws,
-        validate=not no_validation,
-        set=opt.pairs("--set", set),
-        free=free,
-        bounds=opt.pairs("--bound", bound),
-        priors=opt.pairs("--prior", prior),
-        by=by,
-        starts=starts,
-        seed=seed,
-        **reading,
-    )
-    _finish(result, out, not no_report, model=model, **checking)
+    with opt.long_run(out, scheduler):
+        result = kamin.fit(
+            model,
+            data,
+            method=method,
+            formula=formula,
+            covariates=covariates,
+            covariance=covariance,
+            sd_priors=opt.pairs("--sd-prior", sd_prior),
+            effect_priors=opt.pairs("--effect-prior", effect_prior),
+            chains=chains,
+            draws=draws,
+            validate=not no_validation,
+            set=opt.pairs("--set", set),
+            free=free,
+            bounds=opt.pairs("--bound", bound),
+            priors=opt.pairs("--prior", prior),
+            by=by,
+            starts=starts,
+            seed=seed,
+            **reading,
+        )
+        _finish(result, out, not no_report, model=model, **checking)
 
 
 @app.command()

@@ -11,6 +11,7 @@ import pandas as pd
 from kamin.errors import InputError, listing
 from kamin.inference import tables
 from kamin.inference.comparison import comparison_table
+from kamin.inference.display import call_text
 from kamin.inference.result import FORMAT_VERSION, HIERARCHICAL, AnyFit, Fit, load
 from kamin.version import __version__
 
@@ -24,6 +25,7 @@ def compare(fits: AnyFit | Sequence[AnyFit], *, prior_count: float = 1.0) -> Fit
         fits: fits, or their folders.
         prior_count: the Dirichlet prior's count for each model, in random-effects selection.
     """
+    command = call_text(compare, locals())
     if not 0 < prior_count < float("inf"):
         raise InputError(f"The prior count must be above 0, not {prior_count!r}.")
     given = [fits] if isinstance(fits, Fit | str | os.PathLike) else list(fits)
@@ -65,7 +67,8 @@ def compare(fits: AnyFit | Sequence[AnyFit], *, prior_count: float = 1.0) -> Fit
         comparison=comparison_table(
             subjects, settings["models"], settings["method"], keys, prior_count
         ),
-        run=run,
+        run=run | {"command": command},
+        models={own[n]: m for fit, own in pairs for n, m in fit.models.items()},
         make_trials=lambda: pd.concat(joined("trials"), ignore_index=True),
         inputs=[
             *(path for fit in opened for path in fit.inputs),

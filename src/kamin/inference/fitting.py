@@ -18,6 +18,7 @@ from kamin.engine.replay import for_each_model
 from kamin.errors import InputError, unknown, whole_number
 from kamin.inference import tables
 from kamin.inference.comparison import comparison_table
+from kamin.inference.display import call_text
 from kamin.inference.evidence import checked_scores
 from kamin.inference.groups.covariates import Covariates
 from kamin.inference.groups.fitting import fit_group
@@ -85,6 +86,7 @@ def fit(
         reading: how to read the table: `columns`, `where`, `missing`, `options`, `carry`,
             `decimal`, `encoding` and `sheet`.
     """
+    command = call_text(fit, locals())
     seed, by, formulas = whole_number("seed", seed, least=0), as_list(by), split_formulas(formula)
     options = Options(method or "em", covariance, validate, chains, draws, seed, progress)
     needs_group = bool(formulas) or covariance == "full"
@@ -136,9 +138,10 @@ def fit(
         if method in HIERARCHICAL
         else tables.group_table(everyone, plans, levels),
         comparison=comparison_table(everyone, records, method, ["subject", *variables.by]),
-        run=new_record(settings, seed, reading, datasets[0], records),
         make_trials=lambda: pd.concat(parts(), ignore_index=True),
         make_parts=partial(parts, lean=True),
+        run=new_record(settings, seed, reading, datasets[0], records) | {"command": command},
+        models=dict(zip(fits, model if isinstance(model, list | tuple) else [model], strict=True)),
         inputs=[*table.inputs, *(finder.table.inputs if finder.table else ())],
         distributions={n: f.distributions for n, f in fits.items() if f.distributions is not None},
         posteriors={n: f.posterior for n, f in fits.items() if f.posterior is not None},

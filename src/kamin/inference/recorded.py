@@ -67,12 +67,15 @@ def models_of(fit: Fit | None, given: AnyModel | Sequence[AnyModel] | None) -> d
 
 
 def _model_named(fit: Fit, name: str) -> AnyModel:
+    if name in fit.models:
+        model: AnyModel = fit.models[name]
+        return model
     plain = re.sub(r"( \[[^]]*\])+$", "", name)  # a comparison adds the folder to a name
     try:
         find_model(plain)
     except InputError:
         raise InputError(
-            f"{plain} is not a built-in model, and a fit holds no code. Give it as --model "
+            f"{plain} is not a built-in model, and a folder holds no code. Give it as --model "
             f"file.py:{plain}, or in Python as model={plain}."
         ) from None
     return plain

@@ -51,6 +51,7 @@ class Fit:
     distributions: Mapping[str, draws.Distributions] = field(default_factory=dict)
     posteriors: Mapping[str, Any] = field(default_factory=dict)
     make_parts: Callable[[], list[pd.DataFrame]] | None = None
+    models: Mapping[str, Any] = field(default_factory=dict)  # as given; a folder has no code
 
     @cached_property
     def trials(self) -> pd.DataFrame:

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kamin.catalogue import AnyModel, AnyTask, find_models
+from kamin.catalogue import AnyModel, AnyTask, find_models, find_task
 from kamin.data.reading import as_list
-from kamin.designs.reading import AnyDesign
+from kamin.designs.reading import AnyDesign, read_design
+from kamin.engine.checkpoints import Stage
 from kamin.engine.progress import progress_bar
+from kamin.engine.work import pieces
 from kamin.errors import InputError, counted, whole_number
 from kamin.inference.comparison import NATS
 from kamin.inference.display import call_text
@@ -85,6 +87,9 @@ def recover(
     """
     command = call_text(recover, locals())
     seed = whole_number("seed", seed, least=0)
+    # A worker on another machine gets what files hold, rather than their names.
+    model, design = find_models(model) if model else None, read_design(design) if design else None
+    task = find_task(task) if isinstance(task, str) and ".py:" in task.lower() else task
     source: Source
     if fit is not None:
         if design or trials or sessions != 1 or set or free or bounds or priors:
@@ -110,11 +115,12 @@ def recover(
     if whole_number("studies", studies) * sum(sizes) * len(source.models) > MOST_SUBJECTS:
         raise InputError(f"A recovery simulates at most {MOST_SUBJECTS:,} subjects. Take fewer.")
 
-    pieces = itertools.product(source.models, sizes, range(1, studies + 1), [seed])
-    done, total = [], len(source.models) * sum(sizes) * studies
-    with progress_bar("Recovering" if progress else None, total) as bar:
-        for piece in itertools.starmap(Piece, pieces):
-            done.append(job.run(piece))
+    each = itertools.product(source.models, sizes, range(1, studies + 1), [seed])
+    parts, done = list(itertools.starmap(Piece, each)), []
+    stage = Stage(lambda: [command, job.samples(sizes[0])])
+    with progress_bar("Recovering" if progress else None, sum(p.subjects for p in parts)) as bar:
+        for piece, found in zip(parts, pieces(job.run, parts, stage), strict=True):
+            done.append(found)
             if len(done) == min(studies, 3) and all(isinstance(one, str) for one in done):
                 raise InputError(f"The simulated studies cannot be fitted. {done[0]}")
             bar.update(piece.subjects)
@@ -158,6 +164,10 @@ class _Job:
             options["formula"] = [f"{k} ~ {sides.get(k, 1)} + {TREATED}" for k in keys]
         # Only under map does validating bear on which model is best.
         return cls(source, effects, options | {"validate": options["method"] == "map"})
+
+    def samples(self, subjects: int) -> list[pd.DataFrame]:
+        """A study of each model, which changes with its code, its task or a fit's data."""
+        return [self.source.study(name, subjects, {}, [0]).table for name in self.source.models]
 
     def run(self, piece: Piece) -> dict[str, pd.DataFrame] | str:
         """The piece's rows of each table, or why its study could not be fitted."""
