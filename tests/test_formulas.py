@@ -95,6 +95,15 @@ def changed(column, value, at=3):
         ({"covariates": PEOPLE.assign(group="a"), "formula": "x ~ group"}, "same for every"),
         ({"covariates": PEOPLE, "formula": "x ~ log(age - 40)"}, "cannot be computed|finite"),
         ({"covariates": PEOPLE.assign(age=range(24)), "formula": "x ~ C(age)"}, "too few"),
+        ({"covariates": PEOPLE, "formula": "x ~ age + age^2"}, r"as I\(age\*\*2\)"),
+        ({"covariates": PEOPLE, "formula": "x ~ I(age + print(1))"}, "cannot compute"),
+        ({"covariates": PEOPLE, "formula": "x ~ I(age.__class__)"}, "cannot compute"),
+        ({"covariates": PEOPLE, "formula": "x ~ I([a for a in age])"}, "cannot compute"),
+        ({"covariates": PEOPLE.assign(**{"BDI-II": Y}), "formula": "x ~ BDI-II"}, "backticks"),
+        (
+            {"table": TRIALS.merge(PEOPLE).assign(subject=lambda t: t.index // 8)},
+            "subject=group,subject",
+        ),
         ({"covariates": PEOPLE, "method": "map"}, "has no formula"),
         ({"covariates": PEOPLE, "set": {"x": 1}}, "is fixed"),
     ],
@@ -117,6 +126,33 @@ def test_numbered_groups_are_labels_and_expressions_see_raw_numbers():
     ]
 
 
+def test_codes_are_known_by_a_word_of_their_name_and_c_marks_only_its_own_column():
+    people = PEOPLE.assign(StudyGroup=np.resize([1, 2, 3], 24), age_band=PEOPLE.group)
+    found = fit(formula="x ~ StudyGroup + C(age_band) + age", covariates=people)
+    terms = ["StudyGroup[T.2]", "StudyGroup[T.3]", "C(age_band)[T.patient]", "age"]
+    assert list(found.group.term[1:5]) == terms
+
+
+def test_a_statement_describes_subjects_who_could_exist():
+    found = fit(formula="x ~ C(group, contr.treatment('patient')) * age", covariates=PEOPLE)
+    (intercept, group, age, both), said = found.group.estimate[:4], found.group.statement
+    sd = PEOPLE.age.std(ddof=0)
+    assert f"{intercept:.3g} for group=patient and {intercept + group:.3g} for group=c" in said[1]
+    assert said[2].startswith(f"For group=patient, the median x is {intercept:.3g} at the mean")
+    assert f"is {intercept + group + (age + both) * sd:.3g} for group=control and age" in said[3]
+    assert list(found.group.natural[1:4]) == pytest.approx([group, age * sd, both * sd])
+
+    # Age cannot change while its square stays.
+    curved = row(fit(formula="x ~ age + I(age**2)", covariates=PEOPLE), "age")
+    assert np.isnan(curved.natural) and f"the term age is {curved.estimate:.3g}" in curved.statement
+
+
+def test_without_a_formula_the_median_has_the_interval_of_the_intercept():
+    found = fit(formula=None)
+    median, intercept = row(found, "median"), row(found, "Intercept")
+    assert [median.low, median.high] == pytest.approx([intercept.low, intercept.high])
+
+
 def twice(y, variance, name="session", **columns):
     count = len(y)
     levels = {name: np.tile([1, 2], count)} | {n: np.repeat(v, 2) for n, v in columns.items()}
@@ -135,6 +171,16 @@ def test_within_subjects_it_is_the_paired_test(name):
     assert list(by.group.estimate) == pytest.approx(list(found.group.estimate))
     again = km.replay(Measured, twice(y, 1e-4, name), fit=found)
     assert again.log_lik.sum() == pytest.approx(found.subjects.log_lik.sum())
+
+
+def test_fits_that_held_out_different_trials_are_not_compared_on_them():
+    table = twice(np.random.default_rng(1).normal(size=(12, 2)), 0.5)
+    pooled, each = (km.fit(Measured, table, formula=f) for f in (None, "x ~ session"))
+    assert "cv_later" in km.compare([pooled, pooled]).comparison
+    joined = km.compare([pooled, each])
+    assert "cv_subjects" in joined.comparison and "cv_later" not in joined.comparison
+    with pytest.raises(km.InputError, match="from several fits"):
+        km.replay(Measured, table, fit=joined)
 
 
 def test_a_group_by_session_interaction_is_the_test_of_the_changes():

@@ -177,9 +177,9 @@ def test_subjects_with_nothing_to_fit_stay_out_of_the_group():
 
 def test_a_flat_likelihood_gives_no_false_certainty():
     table = learners(12).assign(choice=np.random.default_rng(0).integers(1, 3, 1200))
-    fit = km.fit("delta", table)
-    rate = row(fit, "median", "alpha")
-    assert not rate.high - rate.low < 0.5
+    fit = km.fit("delta", table.assign(group=table.subject % 2), formula="alpha ~ group")
+    assert fit.group[["low", "p"]].isna().all(axis=None)
+    assert "fits this group no better than chance" in str(fit)
     assert fit.comparison.log_evidence[0] == pytest.approx(1200 * np.log(0.5), abs=3)
 
 

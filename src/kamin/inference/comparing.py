@@ -60,6 +60,8 @@ def compare(fits: AnyFit | Sequence[AnyFit], *, prior_count: float = 1.0) -> Fit
     settings, levels = run["settings"], [fit.run["settings"]["by"] for fit in opened]
     parameters = {name for record in settings["models"].values() for name in record["free"]}
     subjects = tables.stacked(joined("subjects"), parameters)
+    if any({*by} != {*levels[0]} for by in levels):  # each level held out its own last trials
+        subjects = subjects.drop(columns="cv_later", errors="ignore")
     keys = ["subject", *(name for name in levels[0] if all(name in by for by in levels))]
     return Fit(
         subjects=subjects,

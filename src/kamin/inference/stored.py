@@ -23,6 +23,10 @@ class FromFit:
 
     def __init__(self, named: Named, data: Any, reading: Reading, fit: Fit) -> None:
         run = dict(fit.run["settings"])
+        if any(name.startswith(f"{named.name} [") for name in run["models"]):
+            raise InputError(
+                f"That comparison has {named.name} from several fits. Give one of them."
+            )
         if named.name not in run["models"]:
             raise unknown("model in that fit named", named.name, run["models"])
         self._fit, self._name, self._record = fit, named.name, run["models"][named.name]

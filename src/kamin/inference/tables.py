@@ -60,14 +60,14 @@ def subject_table(
     trials, free = dataset.scored_per_cell, len(plan.free)
     constant, log_lik = _constant(dataset), estimates.log_lik
     fitted = (trials > 0) & ~constant & np.isfinite(log_lik)
-    log_lik, chance = np.where(fitted, log_lik, np.nan), _chance(dataset)
+    log_lik, chance = np.where(fitted, log_lik, np.nan), chance_of(dataset)
     converged = estimates.converged & fitted
     sharing = np.bincount(member + 1, fitted)[member + 1]
     share = np.where(fitted, 1 / np.maximum(sharing, 1), np.nan)
 
     flags = {"no trials": trials == 0, "constant response": constant}
     flags["not converged"] = ~converged & ~constant & (trials > 0)
-    flags["no better than chance"] = 2 * (log_lik - chance) < _chi_squared_95(free)
+    flags["no better than chance"] = 2 * (log_lik - chance) < chi_squared_95(free)
     for flag, marked in (
         ("at bound", estimates.at_bound),
         ("not identified", estimates.unidentified),
@@ -107,7 +107,7 @@ def _joined(flags: dict[str, np.ndarray]) -> list[str]:
     return ["; ".join(names[row]) for row in np.array(list(flags.values())).T]
 
 
-def _chance(dataset: Dataset) -> np.ndarray:
+def chance_of(dataset: Dataset) -> np.ndarray:
     """Each cell's log-likelihood under uniform choice, or NaN if a response is not a choice."""
     responses = [column for column in dataset.columns if column.kind.response]
     if not all(isinstance(column.kind, Choice) for column in responses):
@@ -119,7 +119,7 @@ def _chance(dataset: Dataset) -> np.ndarray:
     return np.bincount(dataset.cell, -np.log(np.prod(options, axis=0)) * dataset.scored)
 
 
-def _chi_squared_95(degrees: int) -> float:
+def chi_squared_95(degrees: int) -> float:
     """Wilson and Hilferty's form, within 3% and free of SciPy's import time."""
     variance = 2 / (9 * max(degrees, 1))
     return float(degrees * (1 - variance + NormalDist().inv_cdf(0.95) * variance**0.5) ** 3)

@@ -1,6 +1,7 @@
 """The variables of the formulas, from the trial table or from a table of subjects."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,13 +17,12 @@ from kamin.data.sheets import name_key
 from kamin.data.sources import read_table
 from kamin.data.table import Table
 from kamin.errors import InputError, counted, listing, unknown
-from kamin.inference.groups.formulas import Formula
+from kamin.inference.groups.formulas import SPELLING, Formula
 
 # Under these names, numbers other than 0 and 1 are codes and not amounts.
-LABEL_NAMES = (
-    "group grp condition cond session visit site cohort diagnosis sex gender treatment drug "
-    "genotype strain"
-)
+LASTING_NAMES = "group grp cohort diagnosis dx sex gender genotype strain"  # a subject has one
+LABEL_NAMES = f"{LASTING_NAMES} condition cond session visit site arm treatment drug"
+MOST_CODES = 5
 MISSING_CODES = (-9999, -999, -99, 999, 9999)
 
 
@@ -38,10 +38,6 @@ class Variables:
     @property
     def labels(self) -> list[str]:
         return list(self.frame.select_dtypes("category"))
-
-    @property
-    def centred(self) -> pd.DataFrame:
-        return self.frame.assign(**{n: self.frame[n] - c for n, c in self.centres.items()})
 
 
 class Covariates:
@@ -66,7 +62,10 @@ class Covariates:
                 self.columns[name] = column
             elif not (self.table and self.table.find(name)):
                 others = self.table.frame if self.table else ()
-                raise unknown("column for the formula named", name, [*trials.frame, *others])
+                columns = [*trials.frame, *others]
+                error = unknown("column for the formula named", name, columns)
+                cut = any(re.match(rf"{re.escape(name)}\W", str(each)) for each in columns)
+                raise InputError(f"{error} {SPELLING}") if cut else error
 
     def split(self, dataset: Dataset, by: Sequence[str]) -> tuple[Dataset, Variables]:
         """The variables, and the dataset with only those labels that tell a subject's cells apart.
@@ -100,7 +99,11 @@ class Covariates:
             for name, values in table.select_dtypes("number").items()
             if name not in transformed and not values.isin((0, 1)).all()
         }
-        notes += [f"{name} is a number, centred at {at:.4g}." for name, at in centres.items()]
+        notes += [
+            f"{name} is a number, centred at {at:.4g}."
+            + f" If it codes labels, write C({name})." * _like_codes(table[name].to_numpy())
+            for name, at in centres.items()
+        ]
         kept = replace(dataset, cells=dataset.cells[list(dict.fromkeys(keys))])
         return kept, Variables(table, centres, notes, levels)
 
@@ -120,7 +123,11 @@ class Covariates:
         for column in filter(None, map(table.find, self._names)):
             codes = pd.Series(table.labels(column)[0])
             differs = (codes != codes.groupby(ids).transform("first")).to_numpy()
-            table.refuse(differs & used, column, "an earlier row gives this subject another value.")
+            problem = (
+                "an earlier row gives this subject another value. Correct it or, if it does "
+                "change within subjects, make it a column of the trials."
+            )
+            table.refuse(differs & used, column, problem)
         spare = ids[~used].unique()
         if len(lost := subjects[~subjects.isin(ids)].unique()):
             hint = f" It has {listing(spare, 5)} instead; 007 is not 7." if len(spare) else ""
@@ -144,16 +151,19 @@ class Covariates:
             whose = f"subject {listing(subjects[bad].unique(), 5)}"
             table.refuse(marked, column, f"{problem} or leave out {whose} with --where.")
 
-        refuse(table.blank(column)[rows], "the formula needs a value. Fill it in,")
+        refuse(
+            table.blank(column)[rows],
+            "the formula needs a value, and words such as NA and None are none. Fill it in,",
+        )
         numbers, bad = (array[rows] for array in table.try_numbers(column))
         coded = np.isin(numbers, MISSING_CODES)
         refuse(
             coded & (np.abs(numbers) > 2 * np.abs(numbers[~coded & ~bad]).max(initial=0)),
             "{cell} looks like the code for a missing value. Fill it in,",
         )
-        is_label = name_key(name) in LABEL_NAMES.split() or any(
-            f"C({spelling}" in f.text for f in self._formulas for spelling in (name, f"`{name}")
-        )
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name) if _like_codes(numbers) else []
+        is_label = any(name_key(word) in LABEL_NAMES.split() for word in (name, *words))
+        is_label |= any(name in formula.labelled for formula in self._formulas)
         if not bad.any():
             if not is_label or np.isin(numbers, (0, 1)).all():
                 return numbers
@@ -180,6 +190,12 @@ def _read(given: Any, names: Sequence[str], reading: Reading) -> Table:
     return table if table.inputs else replace(table, files=["the table of covariates"])
 
 
+def _like_codes(numbers: np.ndarray) -> bool:
+    """Whether the values are a few consecutive ones from 0 or 1."""
+    values = np.unique(numbers)
+    return 1 < len(values) <= MOST_CODES and values[0] in (0, 1) and {*np.diff(values)} == {1}
+
+
 def _changes(dataset: Dataset, name: str, column: str) -> bool:
     """Whether a column changes within subjects. A change in only a few is taken for a slip."""
     counts = dataset.cells.groupby("subject", sort=False)[column].nunique()
@@ -188,5 +204,12 @@ def _changes(dataset: Dataset, name: str, column: str) -> bool:
         raise InputError(
             f"{name} changes within subject {listing(changing, 5)}, but within none of the "
             "others. Correct it, or leave those rows out with --where."
+        )
+    if len(changing) and name_key(name) in LASTING_NAMES.split():
+        ids = ",".join([column, *dataset.roles.get("subject", [])])
+        raise InputError(
+            f"{name} changes within subject {listing(changing, 5)}. If each {name} numbers its "
+            f'subjects anew, use --column "subject={ids}". If it does change within subjects, '
+            "give the column another name, such as condition."
         )
     return len(changing) > 0

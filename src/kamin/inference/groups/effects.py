@@ -1,18 +1,17 @@
 """The rows of `group` for a hierarchical fit: effects, spreads and reliabilities."""
 
 import itertools
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kamin.core.priors import Floats
+from kamin.inference.groups.contrasts import Contrast
 from kamin.inference.groups.diagnostics import diagnose
 from kamin.inference.groups.group import Group
-from kamin.inference.groups.layout import Layout, level_text
+from kamin.inference.groups.layout import Layout
 from kamin.inference.spaces import PriorAxis
 
 TAILS = (0.025, 0.975)
@@ -25,7 +24,7 @@ class Effects:
 
     layout: Layout
     axes: Mapping[str, PriorAxis]
-    frame: pd.DataFrame  # the variables
+    contrasts: Sequence[Contrast | None]  # of each coefficient
 
     def of_estimate(
         self, group: Group, joint: Floats, plausible: Group, undetermined: Collection[str]
@@ -33,32 +32,42 @@ class Effects:
         """For EM: t intervals for the coefficients, and plausible groups for the rest."""
         from scipy.special import stdtr, stdtrit
 
+        layout, coefficients = self.layout, group.coefficients
+        joint = joint[: len(coefficients), : len(coefficients)]
+
+        def margins(se: float, k: int) -> tuple[Floats, float]:
+            """Of the interval, and the error of the test."""
+            # Maximum likelihood underrates a variance by this factor. With it, members that
+            # are measured without error give exactly the t test.
+            wider = se * np.sqrt(layout.independent / layout.degrees[k])
+            return wider * stdtrit(layout.degrees[k], TAILS), wider
+
         both = Group(*(np.concatenate([a[None], b]) for a, b in zip(group, plausible, strict=True)))
         rows = []
         for row, k, values in self._quantities(both):
             row |= _summary(values[1:]) | {"estimate": values[0]}
+            axis = self.axes[row["parameter"]]
             if k is not None:
-                degrees, unit = self.layout.degrees[k], self.axes[row["parameter"]].unit
-                se = np.sqrt(joint[k, k]) * unit
-                # Maximum likelihood underrates a variance by this factor. With it, members that
-                # are measured without error give exactly the t test.
-                wider = se * np.sqrt(self.layout.independent / degrees)
-                ends = values[0] + wider * stdtrit(degrees, TAILS)
-                row |= {"se": se, "low": ends[0], "high": ends[1]}
-                row |= {
-                    "p": 2 * stdtr(degrees, -abs(values[0]) / wider)
-                    if self._is_effect(k)
-                    else np.nan
-                }
-                three = np.tile(group.coefficients, (3, 1))
-                # The ends of the interval lie about the same midpoint as the estimate.
-                first, last = self._contrast(k)[:2]
-                three[1:, k] = ends / unit
-                middle, half = group.coefficients @ (first + last) / 2, three @ (last - first) / 2
-                pair = (middle - half, middle + half) if self._is_effect(k) else (three[:, k],) * 2
-                before, after = (self._natural(k, x) for x in pair)
-                change = after - before * self._is_effect(k)
-                row |= self._stated(k, before[0], after[0], change[0], change[1:])
+                se = float(np.sqrt(joint[k, k]))
+                sides, wider = margins(se, k)
+                low, high = values[0] + sides * axis.unit
+                row |= {"se": se * axis.unit, "low": low, "high": high, "p": np.nan}
+                first, last = self._rows(k)
+                before, after = coefficients @ first, coefficients @ last
+                if self._is_effect(k):
+                    row["p"] = 2 * stdtr(layout.degrees[k], -abs(coefficients[k]) / wider)
+                    # The ends of the interval lie about the same midpoint as the estimate.
+                    half = np.array([0, *sides]) * (last - first)[k] / 2
+                    before, after = axis.natural(before - half), axis.natural(after + half)
+                    change = after - before
+                else:
+                    before = after = change = axis.natural(after + np.array([0, *sides]))
+                row |= self._stated(row, k, before[0], after[0], change[0], np.sort(change[1:]))
+            elif row["term"] == "median":
+                own = layout.owner == list(self.axes).index(row["parameter"])
+                mean = layout.average(layout.matrix * own)
+                sides = margins(np.sqrt(mean @ joint @ mean), int(own.argmax()))[0]
+                row["low"], row["high"] = axis.natural(coefficients @ mean + sides)
             if row["parameter"] in undetermined:
                 row = {
                     n: v for n, v in row.items() if n in ("parameter", "term", "scale", "estimate")
@@ -72,13 +81,12 @@ class Effects:
         for row, k, values in self._quantities(draws):
             row |= _summary(values)
             if k is not None:
-                before, after = (
-                    self._natural(k, draws.coefficients @ c) for c in self._contrast(k)[:2]
-                )
+                natural = self.axes[row["parameter"]].natural
+                before, after = (natural(draws.coefficients @ c) for c in self._rows(k))
                 change = after - before * self._is_effect(k)
                 row |= {"p_positive": (values > 0).mean() if self._is_effect(k) else np.nan}
                 ends = np.quantile(change, TAILS)
-                row |= self._stated(k, before.mean(), after.mean(), change.mean(), ends)
+                row |= self._stated(row, k, before.mean(), after.mean(), change.mean(), ends)
             rows.append(row)
             series.append(values.reshape(chains, -1))
         found = diagnose(np.array(series))._asdict() if rows else {}
@@ -154,55 +162,37 @@ class Effects:
     def _is_effect(self, k: int) -> bool:
         return bool(k and self.layout.owner[k - 1] == self.layout.owner[k])
 
-    def _natural(self, k: int, x: Floats) -> Floats:
-        return list(self.axes.values())[int(self.layout.owner[k])].natural(x)
+    def _rows(self, k: int) -> Floats:
+        """The two rows of the model matrix between which a coefficient is stated."""
+        rows = np.zeros((2, len(self.layout.terms)))
+        if contrast := self.contrasts[k]:
+            rows[:, self.layout.owner == self.layout.owner[k]] = contrast.first, contrast.last
+        else:
+            rows[:, k] = 1
+        return rows
 
-    def _contrast(self, k: int) -> tuple[Floats, Floats, str]:
-        """Two rows of the model matrix that differ in one term, and words for them.
-
-        Other labels are at their reference levels, and other numbers at their means.
-        """
-        layout, term = self.layout, self.layout.terms[k]
-        matrix = layout.matrix[layout.member >= 0] * (layout.owner == layout.owner[k])
-        column, indicator = matrix[:, k], np.isin(matrix, (0, 1)).all(axis=0)
-        if not self._is_effect(k):
-            first = np.eye(len(layout.terms))[k]
-            return (
-                first,
-                first,
-                "{0} at the intercept" if matrix[:, k + 1 :].any() else "{0}",
-            )
-        implied = (matrix[column != 0] == 1).all(axis=0)
-        first = np.where(indicator, implied, matrix.mean(axis=0))
-        first, last, term = first.copy(), first.copy(), _escaped(term)
-        if len(values := np.unique(column)) > 2:
-            last[k] += column.std()
-            return (
-                first,
-                last,
-                f"{{0}} at the mean of {term} and {{1}} at {column.std():.3g} (1 SD) more",
-            )
-        first[k], last[k] = values
-        words = f"{{0}} without and {{1}} with {term}"
-        name, level = re.match(r"(.*?)(?:\[T\.([^:]*)\])?$", layout.terms[k]).groups()  # type: ignore[union-attr]
-        if name in self.frame:
-            levels = self.frame[name][layout.member >= 0].sort_values()
-            ends = levels.iloc[0], level or levels.iloc[-1]
-            words = "{{0}} for {} and {{1}} for {}".format(
-                *(_escaped(level_text(name, e)) for e in ends)
-            )
-        return first, last, words
-
-    def _stated(self, k: int, before: float, after: float, value: float, ends: Floats) -> Row:
-        name = list(self.axes)[self.layout.owner[k]]
-        words = self._contrast(k)[2].format(f"{before:.3g}", f"{after:.3g}")
-        words += f", a difference of {value:.3g}" if self._is_effect(k) else ""
+    def _stated(
+        self, row: Row, k: int, before: float, after: float, value: float, ends: Floats
+    ) -> Row:
+        name, opening = row["parameter"], "The"
+        if contrast := self.contrasts[k]:
+            words = contrast.words.format(f"{before:.3g}", f"{after:.3g}")
+            words += f", a difference of {value:.3g}"
+            opening = f"For {contrast.given}, the" if contrast.given else opening
+        elif self._is_effect(k):
+            return {
+                "statement": f"On the {row['scale']} scale of {name}, the term {row['term']} is "
+                f"{row['estimate']:.3g} (95% interval {row['low']:.3g} to {row['high']:.3g})."
+            }
+        else:
+            alone = (self.layout.owner == self.layout.owner[k]).sum() == 1
+            words = f"{after:.3g}" + " at the intercept" * (not alone)
         interval = f"{ends[0]:.3g} to {ends[1]:.3g}"
         return {
             "natural": value,
             "natural_low": ends[0],
             "natural_high": ends[1],
-            "statement": f"The median {name} is {words} (95% interval {interval}).",
+            "statement": f"{opening} median {name} is {words} (95% interval {interval}).",
         }
 
 
@@ -213,7 +203,3 @@ def _summary(draws: Floats) -> Row:
 
 def _term(name: str, *labels: str) -> str:
     return f"{name}[{'; '.join(filter(None, labels))}]" if any(labels) else name
-
-
-def _escaped(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")

@@ -13,13 +13,14 @@ from kamin.engine.progress import progress_bar
 from kamin.errors import InputError
 from kamin.inference import tables
 from kamin.inference.groups import importance, results, validation
+from kamin.inference.groups.contrasts import Contrast, centred, contrasts
 from kamin.inference.groups.covariates import Variables
 from kamin.inference.groups.effects import Effects
 from kamin.inference.groups.em import EM, State
 from kamin.inference.groups.formulas import Formula
 from kamin.inference.groups.group import plausible_groups, uncertainty
 from kamin.inference.groups.hyperpriors import Hyperpriors
-from kamin.inference.groups.layout import Layout, lay_out
+from kamin.inference.groups.layout import Layout, lay_out, only
 from kamin.inference.groups.members import Members, Normals, laplace
 from kamin.inference.groups.options import Options
 from kamin.inference.groups.sampling import sample
@@ -33,7 +34,7 @@ WIDEST = {"logit": 6.0, "log": 4.0, "probit": 3.5, "identity": np.inf}  # of a g
 
 def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
     axes, sampling = search.priors, options.method != "em" and bool(search.priors)
-    layout, frame, formulas = _layout(search, variables, options)
+    layout, stated, formulas = _layout(search, variables, options)
     if sampling and 1 < layout.subjects < len(layout.subject):
         raise InputError(
             f"MCMC takes at most {MOST_CROSSED_LEVELS} levels of --by for each of several "
@@ -41,11 +42,11 @@ def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
         )
     priors = Hyperpriors(search.plan, axes, layout) if sampling else None
     widest = np.array([WIDEST[axis.link.name] for axis in axes.values()])[layout.parameter]
-    scorer, effects = _scorer(search, layout, search.likelihood), Effects(layout, axes, frame)
+    scorer, effects = _scorer(search, layout, search.likelihood), Effects(layout, axes, stated)
     em = EM(scorer, layout, widest, [options.seed])
     with np.errstate(all="ignore"):  # a point that fails has no weight, and is no event
         state, scores = _by_em(search, em, options)
-        record, notes = results.described(search.plan, layout, state, variables.by, sampling)
+        record, notes = results.described(search, layout, state, variables.by, sampling)
         group, posterior = state.group, state.posterior
         joint = uncertainty(layout, group, posterior)
         plausible = plausible_groups(
@@ -107,7 +108,7 @@ def _by_em(search: Search, em: EM, options: Options) -> tuple[State, dict[str, F
 
 def _layout(
     search: Search, variables: Variables, options: Options
-) -> tuple[Layout, pd.DataFrame, dict[str, Formula | None]]:
+) -> tuple[Layout, list[Contrast | None], dict[str, Formula | None]]:
     """A few levels of `by` enter every formula. Many are each a member of the group."""
     plan, dataset, by = search.plan, search.dataset, variables.by
     many = by and len(dataset.cells[by].drop_duplicates()) > MOST_CROSSED_LEVELS
@@ -119,7 +120,7 @@ def _layout(
         for name in crossed
         if name not in variables.frame
     }
-    frame, formulas = variables.centred.assign(**levels), {}
+    frame, formulas = variables.frame.assign(**levels), {}
     for name in plan.free:
         text = plan.formulas.get(name, plan.shared_formula)
         own = Formula(text) if text else None
@@ -131,8 +132,13 @@ def _layout(
         parts = [*([own.text] if own else []), " * ".join(more)]
         formulas[name] = Formula(" + ".join(filter(None, parts))) if more else own
     telling = tables.telling(dataset) & np.isfinite(search.estimates.log_lik)
-    layout = lay_out(dataset, frame, formulas, telling, nested, options.covariance == "full")
-    return layout, variables.frame.assign(**levels), formulas
+    full = options.covariance == "full"
+    layout = lay_out(dataset, centred(frame, variables.centres), formulas, telling, nested, full)
+    distinct = {f.text: f for f in formulas.values() if f and f.variables}
+    frame = only(frame, layout.member >= 0)
+    each = {text: contrasts(f, frame, variables.centres) for text, f in distinct.items()}
+    stated = [c for f in formulas.values() for c in each.get(f.text if f else "", [None])]
+    return layout, stated, formulas
 
 
 def _scorer(search: Search, layout: Layout, likelihood: Likelihood) -> Members:

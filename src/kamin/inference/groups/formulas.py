@@ -1,8 +1,10 @@
 """Formulas such as `alpha ~ group + age`, and the model matrix that one gives."""
 
+import ast
+import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,14 @@ from kamin.core.priors import Floats
 from kamin.errors import InputError, listing
 
 INTERCEPT = "Intercept"
-# Quoted text and attributes are passed over. A name is a variable unless it is called or assigned.
-_NAME = re.compile(r"""'[^']*'|"[^"]*"|`([^`]+)`|(?<![\w.])([^\W\d]\w*)\b(?!\s*(?:[(.]|=[^=]))""")
+# A formula is evaluated, and may come from someone else's fit folder, so it can call only these.
+FUNCTIONS = (
+    "C I center scale standardize poly bs cr cc log log2 log10 log1p exp sqrt abs where clip "
+    "isin treatment sum helmert diff Treatment Sum Helmert Diff Poly"
+)
+_SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.Tuple, ast.Name)
+_NO_VARIABLES = ("np", "contr", "Treatment", "Sum", "Helmert", "Diff", "Poly")
+SPELLING = "A name with spaces or signs needs backticks, as in --formula 'alpha ~ `PHQ-9`'."
 
 
 def split_formulas(given: str | Sequence[str] | None) -> dict[str, str]:
@@ -46,6 +54,8 @@ class Matrix:
 
     names: list[str]
     values: Floats
+    variables: list[list[str]] = field(default_factory=list)  # of each column
+    spec: Any = None  # formulaic's
 
 
 class Formula:
@@ -53,6 +63,7 @@ class Formula:
 
     def __init__(self, text: str) -> None:
         import formulaic  # slow to import, and most fits have no formula
+        from formulaic.parser.algos.tokenize import tokenize
 
         if "|" in re.sub(r"`[^`]*`", "", text):
             raise InputError(
@@ -62,10 +73,15 @@ class Formula:
         try:
             self.text, self._terms = text, list(formulaic.Formula(text, _ordering="degree"))
         except Exception as error:
-            raise InputError(f"{text!r} is no formula: {_first_line(error)}") from None
+            raise InputError(f"{text!r} is no formula: {_first_line(error)} {SPELLING}") from None
+        for base, power in itertools.pairwise(map(str, tokenize(text))):
+            if power in ("^", "**") and base != ")":  # which crosses a term with itself, to no end
+                raise InputError(f"Write a power in a formula as I({base}**2), not as in {text!r}.")
         if "~" in text or "1" not in map(str, self._terms):
             raise InputError(f"The formula {text!r} needs one ~ and its intercept: no 0 + or - 1.")
         self._factors = [factor for term in self._terms for factor in term.factors]
+        if not self.variables and len(self._terms) > 1:
+            raise InputError(f"The formula {text!r} names no column.")
 
     @property
     def variables(self) -> list[str]:
@@ -75,6 +91,16 @@ class Formula:
     def transformed(self) -> set[str]:
         """The variables that stand in an expression, such as `log(age)`."""
         return {name for f in self._factors for name in _variables(f) if name != f.expr}
+
+    @property
+    def labelled(self) -> set[str]:
+        """The variables that stand by themselves in `C()`."""
+        found = (re.match(r"C\((?:`([^`]+)`|(\w+))[,)]", f.expr) for f in self._factors)
+        return {match[1] or match[2] for match in found if match}
+
+    def at(self, matrix: Matrix, frame: pd.DataFrame) -> Floats:
+        """The rows that other values of the variables would have in a matrix."""
+        return self._evaluated(matrix.spec, frame).values
 
     def matrix(self, frame: pd.DataFrame) -> Matrix:
         for name in self.variables:
@@ -102,27 +128,50 @@ class Formula:
         ]
         return self._evaluated([self._terms[0], *dict.fromkeys(parts)], frame)
 
-    def _evaluated(self, terms: list[Any], frame: pd.DataFrame) -> Matrix:
+    def _evaluated(self, terms: Any, frame: pd.DataFrame) -> Matrix:
+        """From a list of terms, or the `spec` of an earlier matrix."""
         import formulaic
 
         try:
             with np.errstate(all="ignore"):
-                matrix: Any = formulaic.Formula(terms).get_model_matrix(
-                    frame, output="numpy", na_action="raise"
+                matrix: Any = formulaic.model_matrix(
+                    terms, frame, context={}, output="numpy", na_action="raise"
                 )
             values = np.array(matrix, float)
         except Exception as error:
             raise InputError(f"{self.text!r} cannot be computed: {_first_line(error)}") from None
         if not np.isfinite(values).all():
             raise InputError(f"{self.text!r} is not a finite number for every subject.")
-        return Matrix(list(matrix.model_spec.column_names), values)
+        spec = matrix.model_spec
+        variables = [
+            list(dict.fromkeys(name for f in part.term.factors for name in _variables(f)))
+            for part in spec.structure
+            for _ in part.columns
+        ]
+        return Matrix(list(spec.column_names), values, variables, spec)
 
 
 def _variables(factor: Any) -> list[str]:
+    """The columns that a factor reads. One that does more than compute is refused."""
     if factor.eval_method.value != "python":
         return [factor.expr] if factor.eval_method.value == "lookup" else []
-    names = [quoted or plain for quoted, plain in _NAME.findall(factor.expr)]
-    return [name for name in names if name not in ("", "True", "False", "None", "and", "or", "in")]
+    quoted = {f"_{i}_": name for i, name in enumerate(re.findall(r"`([^`]+)`", factor.expr))}
+    places = iter(quoted)
+    tree = ast.parse(re.sub(r"`[^`]+`", lambda _: next(places), factor.expr), mode="eval")
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.expr)]
+    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    for node in nodes:
+        if isinstance(node, ast.Attribute) or node in called:
+            allowed = getattr(node, "attr", getattr(node, "id", "")) in FUNCTIONS.split()
+        else:
+            allowed = isinstance(node, (*_SYNTAX, ast.Call))
+        if not allowed:
+            raise InputError(
+                f"A formula cannot compute {factor.expr}. It has C() for labels, I() for "
+                f"arithmetic, and functions such as log, center and poly. {SPELLING}"
+            )
+    names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
+    return [quoted.get(name, name) for name in names if name not in _NO_VARIABLES]
 
 
 def _first_line(error: Exception) -> str:

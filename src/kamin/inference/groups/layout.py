@@ -112,7 +112,7 @@ def lay_out(
             f"A group needs at least {FEWEST_MEMBERS} subjects with trials to fit, and there "
             f"are {len(subject)}. Use --method map, or --by session for the sessions of one."
         )
-    frame = frame[kept].apply(_without_unused_levels)
+    frame = only(frame, kept)
     changing = [name for name in frame if frame[name].groupby(member[kept]).nunique().max() > 1]
     constant = Matrix([INTERCEPT], np.ones((int(kept.sum()), 1)))
     fixed = [f.matrix(frame) if f else constant for f in formulas.values()]
@@ -145,8 +145,13 @@ def lay_out(
     )
 
 
-def _without_unused_levels(column: pd.Series) -> pd.Series:
-    return column.cat.remove_unused_categories() if column.dtype == "category" else column
+def only(frame: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
+    """Some rows of the variables, with only the labels that they have."""
+    return frame[kept].apply(
+        lambda column: (
+            column.cat.remove_unused_categories() if column.dtype == "category" else column
+        )
+    )
 
 
 def _random(formula: Formula | None, frame: pd.DataFrame, changing: list[str]) -> Matrix | None:

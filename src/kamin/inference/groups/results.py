@@ -17,8 +17,8 @@ from kamin.inference.groups.em import State
 from kamin.inference.groups.group import FLOOR, Group, reliabilities
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.members import Members
-from kamin.inference.plan import Plan
 from kamin.inference.single import Fitted, Search
+from kamin.inference.tables import chance_of, chi_squared_95
 
 KEPT_DRAWS = 400  # of each subject
 MOST_KEPT = 2**24  # numbers, for which large studies keep fewer draws
@@ -108,23 +108,31 @@ def _estimates(search: Search, layout: Layout, scorer: Members, found: Found) ->
 
 
 def described(
-    plan: Plan, layout: Layout, state: State, by: Sequence[str], sampling: bool
+    search: Search, layout: Layout, state: State, by: Sequence[str], sampling: bool
 ) -> tuple[dict[str, Any], list[str]]:
     """The record of the EM, and notes on what a reader must know."""
-    names = list(plan.free)
+    plan, names = search.plan, list(search.plan.free)
     each = reliabilities(layout, state.group, state.posterior)
     reliability = {name: float(each[layout.parameter == j].mean()) for j, name in enumerate(names)}
     notes = []
     if not state.converged:
         notes.append(f"EM has NOT converged in {state.round} rounds. Try fewer free parameters.")
     undetermined = [name for name, value in reliability.items() if value < FLOOR / 4]
-    if undetermined and not sampling:
+    gain = state.posterior.log_evidence.sum() - chance_of(search.dataset)[layout.member >= 0].sum()
+    if names and not sampling and 2 * gain < chi_squared_95(layout.group_parameters):
+        # Guessing lies on ridges of the likelihood, whose local curvature gives false effects.
+        undetermined = names
+        notes.append(
+            "The model fits this group no better than chance, so there are no intervals or tests. "
+            "Check that the choices and outcomes are read from the right columns."
+        )
+    elif undetermined and not sampling:
         notes.append(
             f"These data do not determine {listing(undetermined)}, so there are no intervals: the "
             "likelihood is flat there, as it is at a limit. Use --set, or --method mcmc."
         )
     weak = [name for name, value in reliability.items() if FLOOR / 4 <= value < 1.5 * FLOOR]
-    if weak and not sampling:
+    if weak and undetermined != names and not sampling:
         notes.append(
             f"These data cannot tell subjects apart in {listing(weak)}: the SD heads to 0, and is "
             "held just above it. The estimates of subjects say nothing beyond the group's."
