@@ -5,29 +5,18 @@ import pickle
 import numpy as np
 import plain_choice
 import pytest
-from jax.random import key_data, wrap_key_data
+from quick import quick_compilation  # noqa: F401
 
 import kamin as km
 from kamin.catalogue import find_task
 from kamin.data.dataset import open_table, read_dataset
-from kamin.engine import play
 from kamin.engine.assignment import assign
 from kamin.engine.likelihood import Likelihood
-from kamin.engine.quick_keys import SPLITMIX
 from kamin.models import choice
 
 CHOOSERS = ["delta", "direct_actor", *choice.BUILT_IN]
 CONDITIONED = [name for name, model in km.models.BUILT_IN.items() if "cues" in model.kinds]
-DESIGN = "8A+/8B- | 8AB+/8A- | 4B+"
-
-
-@pytest.fixture
-def quick_draws(monkeypatch):
-    """JAX's own generator takes most of the time of compiling a simulation. Any will do here."""
-    usual = play._key
-    monkeypatch.setattr(
-        play, "_key", lambda words: wrap_key_data(key_data(usual(words)), impl=SPLITMIX)
-    )
+DESIGN = " | ".join(f"{phase} {{cs=3, steps=6}}" for phase in ("6A+/6B-", "6AB+/6A-", "3B+"))
 
 
 def truth_of(model):
@@ -44,7 +33,6 @@ def simulated(name, truth):
     return km.simulate(name, task, subjects=2, trials=120, set=truth, seed=1)
 
 
-@pytest.mark.usefixtures("quick_draws")
 @pytest.mark.parametrize("name", CHOOSERS + CONDITIONED)
 def test_the_laws(name):
     model = km.models.BUILT_IN[name]()

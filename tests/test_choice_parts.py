@@ -10,8 +10,9 @@ import plain_choice as plain
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from quick import quick_compilation  # noqa: F401
 from scipy import integrate, special, stats
-from test_catalogue import quick_draws, truth_of  # noqa: F401
+from test_catalogue import truth_of
 
 import kamin as km
 from kamin.catalogue import find_model, find_task
@@ -20,8 +21,6 @@ from kamin.data.dataset import open_table, read_dataset
 from kamin.engine.likelihood import Likelihood
 from kamin.engine.program import Program
 from kamin.engine.stimuli import stimuli_apart
-
-pytestmark = pytest.mark.usefixtures("quick_draws")
 
 KERNEL = {"stickiness": 0.3, "kernel_rate": 0.4}
 EVERY_PART = "alpha", "beta", "alpha_neg", "initial", "decay", "kernel_rate", "stickiness"

@@ -6,6 +6,7 @@ import plain_choice
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from quick import quick_compilation  # noqa: F401
 from scipy import integrate, special, stats
 
 import kamin as km

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import plain_choice
 import pytest
+from quick import quick_compilation  # noqa: F401
 
 import kamin as km
 from kamin.data.dataset import open_table, read_dataset

@@ -1,0 +1,28 @@
+"""For tests that simulate or replay many models briefly, and so spend their time compiling."""
+
+from unittest import mock
+
+import pytest
+from jax.random import key_data, wrap_key_data
+
+from kamin.engine import kernels, play, recording
+from kamin.engine.quick_keys import SPLITMIX
+
+
+class Unoptimised(kernels.Kernel):
+    def __init__(self, traced, job, *rest):
+        super().__init__(traced, f"{job}, unoptimised", *rest)
+
+    def _found(self, *arguments):
+        with mock.patch.dict(kernels._USUAL, xla_backend_optimization_level=0):
+            return super()._found(*arguments)
+
+
+@pytest.fixture(autouse=True)
+def quick_compilation(monkeypatch):
+    """A smaller generator than JAX's own, and plain machine code. Fits compile as usual."""
+    usual = play._key
+    monkeypatch.setattr(
+        play, "_key", lambda words: wrap_key_data(key_data(usual(words)), impl=SPLITMIX)
+    )
+    monkeypatch.setattr(recording, "Kernel", Unoptimised)
