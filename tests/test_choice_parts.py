@@ -153,6 +153,18 @@ def test_the_iowa_decks_pay_as_the_original_ones():
         assert set((tens[..., 1] < 0).sum(axis=1)) == {losses}
 
 
+@pytest.mark.parametrize(
+    ("model", "task", "amounts"),
+    [
+        ("go_nogo", "go_nogo(win=10, loss=-5)", {-5, 0, 10}),
+        ("two_step", "two_step(win=25, loss=-25)", {-25, 25}),
+        ("wilson_collins_1(b=1)", "iowa(win=2)", {2, -1, -2, -3, -4, -5}),
+    ],
+)
+def test_a_task_can_pay_a_studys_own_amounts(model, task, amounts):
+    assert set(km.simulate(model, task, seed=1)["outcome"]) == amounts
+
+
 def played(model, task=None, **more):
     task = task or find_model(model).model.task
     table = km.simulate(model, task, subjects=more.pop("subjects", 60), seed=1, **more)

@@ -27,7 +27,10 @@ class Iowa(Standard):
     """Iowa gambling: ten cards of deck 1 or 2 lose 250 in all, and ten of 3 or 4 win 250.
 
     Decks 1 and 3 have a loss on five cards in ten, and decks 2 and 4 on one. Each ten are shuffled.
+    All amounts follow `win`, the gain of a card of deck 1 or 2.
     """
+
+    win: float = 100.0
 
     def labels(self) -> Labels:
         return {"choice": numbered(4)}
@@ -42,7 +45,9 @@ class Iowa(Standard):
         left = state - card
         gain, loss = picked(GAINS, trial.choice), 0.0 - (LOSSES * card).sum()
         refilled = jnp.where(left.sum(axis=1, keepdims=True) == 0, 1.0, left)
-        return refilled, {"gain": gain, "loss": loss, "outcome": gain + loss}
+        # Scaled last, so that a net outcome of 0 stays exactly 0.
+        amounts = {"gain": gain, "loss": loss, "outcome": gain + loss}
+        return refilled, {name: amount * (self.win / 100) for name, amount in amounts.items()}
 
     def behaviour(self, table: Any) -> dict[str, Any]:
         import pandas as pd

@@ -35,6 +35,8 @@ class GoNoGo(Standard):
 
     trials: int = 240
     reliability: float = 0.8
+    win: float = 1.0
+    loss: float = -1.0
 
     def labels(self) -> Labels:
         return {"stimulus": numbered(4), "choice": ["go", "nogo"]}
@@ -49,7 +51,8 @@ class GoNoGo(Standard):
         payment, following = jax.random.split(key)
         correct = picked([0, 1], trial.choice) == state % 2
         better = happens(payment, jnp.where(correct, self.reliability, 1 - self.reliability))
-        return one_of(following, 4), {"outcome": better - state // 2, "correct": 1 * correct}
+        outcome = jnp.where(state < 2, better * self.win, (1 - better) * self.loss) + 0.0
+        return one_of(following, 4), {"outcome": outcome, "correct": 1 * correct}
 
     def behaviour(self, table: Any) -> dict[str, Any]:
         if "stimulus" not in table:

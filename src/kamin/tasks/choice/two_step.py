@@ -25,6 +25,8 @@ class TwoStep(Standard):
     drift: float = 0.025
     low: float = 0.25
     high: float = 0.75
+    win: float = 1.0
+    loss: float = 0.0
 
     def labels(self) -> Labels:
         return dict.fromkeys(("left", "choice1", "state2", "choice2"), numbered(2))
@@ -42,7 +44,8 @@ class TwoStep(Standard):
             reached = (picked([0, 1], trial.choice1) != rare).astype(int)
             return (chances, reached), {"state2": reached}
         payment, walk = jax.random.split(key)
-        outcome = happens(payment, picked(chances[reached], trial.choice2))
+        paid = happens(payment, picked(chances[reached], trial.choice2))
+        outcome = jnp.where(paid, self.win, self.loss)
         moved = walked(chances, walk, self.drift, self.low, self.high)
         return (moved, reached), {"outcome": outcome, "chance": chances}
 
