@@ -26,6 +26,6 @@ def as_typed() -> str:
     kept = [
         word
         for before, word in itertools.pairwise(["", *words])
-        if "--out" not in (before, word.partition("=")[0])
+        if not {"--out", "--scheduler"} & {before, word.partition("=")[0]}
     ]
     return shlex.join(["kamin", *kept, "--out", "reproduced"])
