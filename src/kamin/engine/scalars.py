@@ -18,7 +18,7 @@ MOST_NODES = 1500  # beyond which compiling takes long, and little is gained
 ELEMENTWISE = frozenset(
     """abs add and asinh atan2 atanh bitcast_convert_type ceil clamp convert_element_type cos div
     digamma eq erf erf_inv erfc exp expm1 floor ge gt integer_pow is_finite le lgamma log log1p lt
-    logistic max min mul ne neg not or pow rem round rsqrt select_n shift_left
+    logistic max min mul ne neg not one_minus_square or pow rem round rsqrt select_n shift_left
     shift_right_arithmetic shift_right_logical sign sin sqrt square sub tanh xor""".split()  # noqa: SIM905
 )
 _REDUCING: dict[str, tuple[str, Callable[..., Any]]] = {

@@ -10,20 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from kamin.core.mistakes import is_users
+from kamin.engine.scalars import ELEMENTWISE
 
 LARGE_STATE = 64  # numbers; a larger state is not for vector code across lanes, if it is indexed
 
 # XLA can turn a whole loop of these into one native function. Otherwise it dispatches each
 # operation of each trial on its own, which takes up to twice as long.
-_SIMPLE = frozenset(
-    """abs add add_any and argmax argmin asinh atan2 atanh bitcast_convert_type broadcast_in_dim
-    ceil clamp concatenate convert_element_type copy cos custom_jvp_call digamma div
-    dynamic_slice eq erf erf_inv erfc exp expm1 floor gather ge gt integer_pow
-    iota is_finite jit le lgamma log log1p logistic lt max min mul ne neg not or pad pow random_bits
-    random_fold_in random_seed random_split random_unwrap random_wrap reduce_and reduce_max
-    reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n shift_left
-    shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze stack
-    stop_gradient sub tanh transpose unstack while xor""".split()  # noqa: SIM905
+_SIMPLE = ELEMENTWISE | frozenset(
+    """add_any argmax argmin broadcast_in_dim concatenate copy custom_jvp_call dynamic_slice gather
+    iota jit pad random_bits random_fold_in random_seed random_split random_unwrap random_wrap
+    reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum reshape rev scan slice split
+    squeeze stack stop_gradient transpose unstack while""".split()  # noqa: SIM905
 )
 # These join them in a lane that runs alone.
 _INDEXING = frozenset({"dot_general", "dynamic_update_slice", "write one entry"})
