@@ -179,12 +179,11 @@ def _has_row_names(lines: list[str], separator: str) -> bool:
     """Whether R's write.table wrote this: quoted names, and none over the column of row names."""
     if not lines[0].startswith('"'):
         return False
-    header, *rows = [split(line, separator) for line in lines if line.strip()]
-    return (
-        all(len(row) == len(header) + 1 for row in rows)
-        and any(row[-1] for row in rows)
-        and len({row[0] for row in rows}) == len(rows)
-    )
+    width, below = len(split(lines[0], separator)) + 1, list(filter(str.strip, lines[1:]))
+    if any(len(split(line, separator)) != width for line in below):
+        return False
+    rows = [split(line, separator) for line in below]
+    return any(row[-1] for row in rows) and len({row[0] for row in rows}) == len(rows)
 
 
 def _find_layout(top: list[str], expected: Collection[str]) -> tuple[str, int]:
