@@ -2,6 +2,7 @@
 
 import pickle
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -217,11 +218,38 @@ def test_draws_follow_the_posterior_and_survive_saving(tmp_path):
     mean, variance = 0.21156 + 1.66295 * GROUP, 1 / (1 / V + 1 / 0.31525)
     for copy in (fit, km.load(tmp_path), pickle.loads(pickle.dumps(fit))):
         draws = copy.draw_subjects("Measured", 400, 1)["x"]
-        assert draws.mean(axis=0) == pytest.approx(variance * (Y / V + mean / 0.31525), abs=0.04)
-        assert draws.std(axis=0) == pytest.approx(np.sqrt(variance), rel=0.08)
+        assert draws.mean(axis=0) == pytest.approx(variance * (Y / V + mean / 0.31525), abs=0.2)
+        assert draws.std(axis=0) == pytest.approx(list(fit.subjects.x_se), rel=0.15)
+        assert (fit.subjects.x_se > np.sqrt(variance)).all()  # the group is uncertain too
         new = copy.draw_population("Measured", 8000, 1).x
         assert [new.mean(), new.var()] == pytest.approx([mean.mean(), mean.var() + 0.315], abs=0.05)
         assert str(copy) == str(fit)
+
+
+def test_draws_move_to_the_posterior_under_another_group():
+    generator, one = np.random.default_rng(0), np.eye(2)
+    layout = SimpleNamespace(design=np.tile(one, (3, 1, 1)), free=True)
+    y, noise = generator.normal(size=(3, 2)), np.array([[1.0, 0.6], [0.6, 0.8]])
+
+    def posterior(of):
+        covariance = np.linalg.inv(np.linalg.inv(noise) + np.linalg.inv(of.covariance))
+        pull = y @ np.linalg.inv(noise) + np.linalg.solve(of.covariance, of.coefficients)
+        return Normals(pull @ covariance, np.tile(covariance, (3, 1, 1)))
+
+    first = group.Group(np.array([0.5, -1.0]), np.array([[0.3, -0.1], [-0.1, 2.0]]))
+    other = group.Group(np.array([-1.0, 0.2]), np.array([[1.5, 0.4], [0.4, 0.5]]))
+    before, after = posterior(first), posterior(other)
+    steps = np.linalg.cholesky(before.covariance[0]).T[:, None]
+    z = before.mean + 2**0.5 * np.concatenate([steps, -steps])  # with exactly its moments
+    moved = group.widened(layout, first, before, group.Group(*(a[None] for a in other)), z)
+    assert moved.mean(axis=0) == pytest.approx(after.mean)
+    assert np.cov(moved[:, 0].T, ddof=0) == pytest.approx(after.covariance[0])
+
+
+def test_subjects_who_are_alike_are_known_no_better_than_their_mean():
+    y = np.random.default_rng(0).normal(0, 0.5, 10)
+    fit = km.fit(Measured, measurements(y, 1.0), validate=False)
+    assert (fit.subjects.x_se > 10**-0.5).all()
 
 
 def test_a_fit_without_a_posterior_draws_its_estimates():
@@ -234,4 +262,5 @@ def test_a_parameter_without_effect_gets_no_interval():
     fit = km.fit("delta+loss_aversion", learners(12), validate=False)  # no outcome is a loss
     assert fit.group.query("parameter == 'loss_aversion'")[["se", "low"]].isna().all(axis=None)
     assert fit.group.query("parameter != 'loss_aversion'").low.notna().all()
+    assert fit.subjects.loss_aversion_low.isna().all() and fit.subjects.alpha_low.notna().all()
     assert "do not determine loss_aversion" in str(fit)

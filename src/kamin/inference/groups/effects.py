@@ -66,7 +66,7 @@ class Effects:
             elif row["term"] == "median":
                 own = layout.owner == list(self.axes).index(row["parameter"])
                 mean = layout.average(layout.matrix * own)
-                sides = margins(np.sqrt(mean @ joint @ mean), int(own.argmax()))[0]
+                sides = margins(float(mean @ joint @ mean) ** 0.5, int(own.argmax()))[0]
                 row["low"], row["high"] = axis.natural(coefficients @ mean + sides)
             if row["parameter"] in undetermined:
                 row = {

@@ -18,7 +18,7 @@ from kamin.inference.groups.covariates import Variables
 from kamin.inference.groups.effects import Effects
 from kamin.inference.groups.em import EM, State
 from kamin.inference.groups.formulas import Formula
-from kamin.inference.groups.group import plausible_groups, uncertainty
+from kamin.inference.groups.group import Group, plausible_groups, uncertainty, widened
 from kamin.inference.groups.hyperpriors import Hyperpriors
 from kamin.inference.groups.layout import Layout, lay_out, only
 from kamin.inference.groups.members import Members, Normals, laplace
@@ -27,6 +27,7 @@ from kamin.inference.groups.sampling import sample
 from kamin.inference.single import Fitted, Search
 
 PLAUSIBLE_GROUPS = 2000
+GROUPS_FOR_MEMBERS = 50
 MOST_CROSSED_LEVELS = 4  # a column of `by` with more is taken for repeats, such as sessions
 FEWEST_EFFECTIVE = 20
 WIDEST = {"logit": 6.0, "log": 4.0, "probit": 3.5, "identity": np.inf}  # of a group's SD
@@ -58,6 +59,10 @@ def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
         else:
             count, seed = results.kept_draws(layout), [*em.seed, 0, 5]
             z = importance.resampled(state.sample, group.prior(layout), count, seed)
+            few = plausible_groups(layout, group, posterior, joint, GROUPS_FOR_MEMBERS, seed)
+            held = np.isin(list(axes), record["undetermined"])[layout.owner]
+            few = Group(np.where(held, group.coefficients, few.coefficients), few.covariance)
+            z = widened(layout, group, posterior, few, z)
             found = results.Found(
                 group=group,
                 rows=effects.of_estimate(group, joint, plausible, record["undetermined"]),
@@ -67,6 +72,8 @@ def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
             )
         fitted = results.as_fitted(search, scorer, layout, found, scores, variables.frame)
 
+    for name in record["undetermined"]:
+        fitted.subjects[[f"{name}_{end}" for end in ("se", "low", "high")]] = np.nan
     for name, own in fitted.record["free"].items():
         own |= priors.record[name] if priors else {}
         if formula := formulas[name]:

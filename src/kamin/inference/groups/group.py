@@ -205,6 +205,31 @@ def plausible_groups(
     return Group(group.coefficients + errors[:, :terms], total @ within @ total.T * layout.free)
 
 
+def widened(
+    layout: Layout, group: Group, posterior: Weighed, plausible: Group, z: np.ndarray
+) -> np.ndarray:
+    """Draws (draw, member, coordinate) under the fitted group, moved to plausible groups in turn.
+
+    Where members shrink far, most of the doubt about them is doubt about the group. A draw keeps
+    its place in the posterior, which moves as it would under a normal likelihood.
+    """
+    at = _Evidence(layout, group, posterior)
+    whiten, one, centre = np.linalg.inv(at.root), np.eye(len(at.root)), group.prior(layout).mean
+    precision = of_eigenvalues(one - at.curvature, lambda v: 1 / v.clip(1e-12, 1))
+    standardise = np.linalg.cholesky(precision).mT @ whiten
+    moved = np.empty_like(z)
+    for i, other in enumerate(map(Group._make, zip(*plausible, strict=True))):
+        shift = (other.prior(layout).mean - centre) @ whiten.T
+        prior = np.linalg.inv(whiten @ other.covariance @ whiten.T)
+        root = np.linalg.inv(np.linalg.cholesky(precision - one + prior)).mT
+        pull = np.einsum("nij,nj->ni", precision, at.slope - shift) + shift
+        mean = centre + (shift + np.einsum("nij,nj->ni", root @ root.mT, pull)) @ at.root.T
+        turn = slice(i, None, len(plausible.coefficients))
+        offsets = (z[turn] - posterior.mean).transpose(1, 2, 0)
+        moved[turn] = mean + (at.root @ root @ standardise @ offsets).transpose(2, 0, 1)
+    return moved
+
+
 def of_eigenvalues(matrix: Floats, function: Callable[[Floats], Floats]) -> Floats:
     """A function of a symmetric matrix, through its eigenvalues."""
     values, vectors = np.linalg.eigh(matrix)

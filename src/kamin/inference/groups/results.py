@@ -155,6 +155,12 @@ def described(
             f"The formula also applies to {listing(rest)}, so that an effect there is not taken "
             f'for one on another parameter. To prevent that, add --formula "{rest[0]} ~ 1".'
         )
+    for name, own in plan.free.items():
+        if own.tied in names and not layout.free.all():
+            notes.append(
+                f"{name} and {own.tied} vary independently over subjects, so the model that ties "
+                "them may fit better. --covariance full lets them go together."
+            )
     if plan.priors and not sampling:
         notes.append(
             "EM takes only the link from a prior. For priors on the group, use --method mcmc."
