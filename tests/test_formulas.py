@@ -71,6 +71,8 @@ def changed(column, value, at=3):
         ({"covariates": changed("group", "NA")}, "column 'group'.*needs a value"),
         ({"covariates": changed("age", "twenty")}, "'twenty' is not a number"),
         ({"covariates": changed("group", "patinet")}, "nobody else has the label 'patinet'"),
+        ({"covariates": PEOPLE.assign(group=[0, *[1, 2] * 11, 1])}, "nobody else has the label"),
+        ({"covariates": PEOPLE.assign(age=[99, *range(23)])}, "code for a missing value"),
         ({"covariates": changed("age", -999)}, "code for a missing value"),
         ({"covariates": pd.concat([PEOPLE, changed("age", 1.0)])}, "another value"),
         ({"covariates": PEOPLE.rename(columns={"subject": "who"})}, "one column of subjects"),
@@ -141,6 +143,10 @@ def test_a_statement_describes_subjects_who_could_exist():
     assert said[2].startswith(f"For group=patient, the median x is {intercept:.3g} at the mean")
     assert f"is {intercept + group + (age + both) * sd:.3g} for group=control and age" in said[3]
     assert list(found.group.natural[1:4]) == pytest.approx([group, age * sd, both * sd])
+
+    doses = PEOPLE.assign(dose=np.resize([10, 20], 24))
+    crossed = row(fit(formula="x ~ dose * age", covariates=doses), "dose:age")
+    assert crossed.natural == pytest.approx(crossed.estimate * 5 * sd)
 
     # Age cannot change while its square stays.
     curved = row(fit(formula="x ~ age + I(age**2)", covariates=PEOPLE), "age")

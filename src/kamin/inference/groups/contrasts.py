@@ -47,6 +47,11 @@ def contrasts(
     def step(name: str) -> float:
         return float(frame[name].std(ddof=0))
 
+    def targets(name: str) -> list[Any]:
+        if is_amount(name):
+            return [rest[name] + step(name)]
+        return levels[name] if name in labels else levels[name][1:]
+
     def text(name: str, value: Any) -> str:
         if name in labels or (not is_amount(name) and value in levels[name]):
             return level_text(name, value)
@@ -56,7 +61,7 @@ def contrasts(
 
     def contrast(k: int, names: list[str]) -> Contrast | None:
         start = {n: rest[n] if n in labels or is_amount(n) else levels[n][0] for n in names[:1]}
-        options = [[rest[n] + step(n)] if is_amount(n) else levels[n] for n in names]
+        options = [targets(n) for n in names]
         ends = [dict(zip(names, each, strict=True)) for each in itertools.product(*options)]
         first, *lasts = rows([start if len(names) == 1 else {}, *ends])
         changes = ~np.isclose(lasts, first, rtol=1e-9, atol=0)

@@ -23,7 +23,7 @@ from kamin.inference.groups.formulas import SPELLING, Formula
 LASTING_NAMES = "group grp cohort diagnosis dx sex gender genotype strain"  # a subject has one
 LABEL_NAMES = f"{LASTING_NAMES} condition cond session visit site arm treatment drug"
 MOST_CODES = 5
-MISSING_CODES = (-9999, -999, -99, 999, 9999)
+MISSING_CODES = (-9999, -999, -99, 99, 888, 999, 9999)
 
 
 @dataclass(frozen=True)
@@ -164,23 +164,24 @@ class Covariates:
         words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name) if _like_codes(numbers) else []
         is_label = any(name_key(word) in LABEL_NAMES.split() for word in (name, *words))
         is_label |= any(name in formula.labelled for formula in self._formulas)
-        if not bad.any():
-            if not is_label or np.isin(numbers, (0, 1)).all():
-                return numbers
-
+        if bad.any():
+            if not is_label and len(np.unique(numbers[~bad])) > 4:
+                refuse(bad, "{cell} is not a number, as the others are. Correct it,")
+            codes, texts = table.labels(column)
+            labels = np.array(texts, object)[codes[rows]]
+            found = pd.Categorical(labels, cells.sorted_labels(list(dict.fromkeys(labels))))
+        elif is_label and not np.isin(numbers, (0, 1)).all():
             whole = (numbers == numbers.round()).all()
-            return pd.Categorical(numbers.astype(int) if whole else numbers)
-        if not is_label and len(np.unique(numbers[~bad])) > 4:
-            refuse(bad, "{cell} is not a number, as the others are. Correct it,")
-        codes, texts = table.labels(column)
-        labels = np.array(texts, object)[codes[rows]]
-        found = pd.Categorical(labels, cells.sorted_labels(list(dict.fromkeys(labels))))
+            found = pd.Categorical(numbers.astype(int) if whole else numbers)
+        else:
+            return numbers
         counts = found.value_counts()
         common = list(counts.index[counts > 1])
         for label in counts.index[counts == 1] if common else ():
             # A slip would become a level of its own, and perhaps the reference.
-            if label == counts.index[0] or difflib.get_close_matches(label, common, cutoff=0.7):
-                refuse(labels == label, "nobody else has the label {cell}. Correct or merge it,")
+            slip = bad.any() and difflib.get_close_matches(label, common, cutoff=0.7)
+            if slip or label == counts.index[0]:
+                refuse(found == label, "nobody else has the label {cell}. Correct or merge it,")
         return found
 
 

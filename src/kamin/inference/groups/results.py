@@ -153,7 +153,7 @@ def described(
     if plan.shared_formula and (rest := [name for name in names if name not in plan.formulas]):
         notes.append(
             f"The formula also applies to {listing(rest)}, so that an effect there is not taken "
-            f'for one on another parameter. To prevent that, add --formula "{rest[0]} ~ 1".'
+            f'for one on another parameter. To exempt {rest[0]}, add --formula "{rest[0]} ~ 1".'
         )
     for name, own in plan.free.items():
         if own.tied in names and not layout.free.all():
