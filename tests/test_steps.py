@@ -69,3 +69,26 @@ def test_no_move_is_made_up_across_a_lost_step(numbers):
 def test_ends_that_would_be_misread_are_refused(table, message):
     with pytest.raises(km.InputError, match=message):
         read(table)
+
+
+def test_a_move_that_never_pays_is_no_miss():
+    walks = km.simulate("q_learning", "grid(map='S.#/..G')", trials=8, seed=1)
+    own = walks[["trial", "step", "stimulus", "choice", "outcome", "terminal"]]
+    assert "?" not in read(own) + read(own.assign(choice=own.choice.cat.codes))
+
+
+def test_a_table_of_trials_says_how_to_get_its_steps():
+    with pytest.raises(km.InputError, match="--rows steps"):
+        read(pd.DataFrame({"trial": [1], "steps": 2, "total_outcome": 5, "terminal": True}))
+
+
+def test_transitions_may_come_from_a_file(write):
+    rows = "State;Action;Next state;Reward;P\nhome;eat;home;0,5;0,75\nHome;eat;;2;0,25\n"
+    task = km.tasks.Tabular(transitions=write(rows))
+    assert km.evaluate_policy(task)["value"].iloc[0] == pytest.approx(3 * 0.5 + 2)
+
+
+def test_a_large_mazes_list_of_states_can_be_read(write):
+    states = "|".join([*"abcd", *(f"state{i}" for i in range(20_000))])
+    table = STEPS.assign(subject=1, stimulus_labels=[states] + [""] * 7)
+    assert read(write(table.to_csv(index=False))) == "bcd.b?d."

@@ -207,6 +207,8 @@ def _context_cues(draft: Draft) -> Iterator[str]:
 def _stimulus(draft: Draft) -> Iterator[str]:
     if not draft.roles["stimulus"] or "stimulus" in {*draft.roles.stated, *draft.encoded.declared}:
         return
+    if "terminal" in draft.encoded.columns:  # a short walk through a large maze seldom repeats
+        return
     column, shown = draft.roles["stimulus"][0], draft.encoded.values["stimulus"]
     markup = any(re.search(r"<\w+[^>]*>", text) for text in draft.table.texts(column)[1])
     different = combined([draft.timeline.session, shown], len(shown)).max() + 1

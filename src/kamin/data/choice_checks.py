@@ -60,6 +60,8 @@ def _miss_code(draft: Draft) -> Iterator[str]:
     rest_frequent = len(repeated) > max(1, len(labels) / 2) and repeated.min() >= 5
     for i, label in enumerate(labels):
         coded = label in ("-1", "0") or _NINES.fullmatch(label) or counts[i] >= 20
+        if "terminal" in encoded.columns:  # in a maze, it is usual for a move never to pay
+            coded = label == "-1"
         stray = counts[i] * 20 < np.median(counts) or (words[i] and sum(words) == 1)
         stray = stray or (counts[i] == 1 and rest_frequent) or _stands_apart(label, labels)
         said = re.fullmatch(r"(?i)miss(ed|ing)?|time.?out|no.?resp\w*|too.?\w+|\W+", label)

@@ -99,6 +99,8 @@ def _swapped_sides(draft: Draft) -> Iterator[str]:
         numbers = table.looks_numeric(column)
         if _NOT_SHOWN.search(column) or (numbers and numeric and not pictures):
             continue
+        if numbers and table.frame[column].iloc[:: len(table) // 5000 + 1].nunique() > 400:
+            continue  # spares turning a long column of measurements into text
         codes, texts = table.texts(column)
         shown = frozenset(texts[i] for i in np.flatnonzero(np.bincount(codes[answered])))
         if 1 < len(shown) <= 200 and not shown & set(labels):

@@ -157,11 +157,17 @@ def _place_blocks(roles: Roles, blocks: list[str], resets: bool) -> None:
 
 
 def no_column(table: Table, role: str) -> InputError:
+    if table.find("steps") and table.find("total_outcome"):
+        return InputError(
+            f"{table.name} has a row for each trial, and a model needs one for each step. "
+            "Simulate it with --rows steps."
+        )
     return InputError(
         f"{table.name} has no column for the {role}. Name it with --column {role}=NAME. "
         f"The columns are: {listing(table.frame, 40)}."
-        + """ For one cue on every trial, use --column "cues='A'"."""
-        * (role == "cues")
+        + """ For one cue on every trial, use --column "cues='A'".""" * (role == "cues")
+        + """ To end each trial at its reward, use --column "terminal=reward > 0"."""
+        * (role == "terminal")
     )
 
 

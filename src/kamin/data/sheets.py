@@ -138,11 +138,13 @@ def _read_text(path: Path, expected: Collection[str], reading: Reading, packed: 
     if not text.data or text.data.isspace():
         raise InputError(f"{path} is empty. Export it again, or leave it out.")
     top = [line.decode(errors="ignore") for line in _top_lines(text.data)]
-    separator, at = _find_layout(top, expected)
+    # A large maze's list of states is past the limit of the csv module.
+    glimpse = [re.sub(r"([\w|]{1000})[\w|]+", r"\1", s) if len(s) > 2**16 else s for s in top]
+    separator, at = _find_layout(glimpse, expected)
     header, mark = split(top[at], separator), re.escape(separator).encode()
     limit(path, len(header), MOST_COLUMNS, "columns")
     limit(path, len(header) * text.lines, MOST_CELLS, "cells")
-    if _has_row_names(top[at:], separator):
+    if _has_row_names(glimpse[at:], separator):
         header = ["", *header]
     text = text.after(len("".join(top[: at + 1]).encode()))
     if separator == " ":

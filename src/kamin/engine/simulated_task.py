@@ -11,6 +11,7 @@ import pandas as pd
 from kamin.catalogue import AnyModel, Named, find_model, find_task
 from kamin.core.columns import Column
 from kamin.core.task import Sequential, Task
+from kamin.data.transitions import with_transitions_read
 from kamin.engine.assignment import Assignment, assign, per_model
 from kamin.engine.episodes import Episodes, Measure, play_episodes, trace_episodes
 from kamin.engine.hosted import play_hosted
@@ -29,7 +30,9 @@ STEPS_GUESSED = 200  # in a trial of a sequential task, for the size of a part
 
 
 def task_of(task: Any) -> Task:
-    return Gymnasium(env=task) if hasattr(task, "observation_space") else find_task(task)
+    if hasattr(task, "observation_space"):
+        return Gymnasium(env=task)
+    return with_transitions_read(find_task(task))
 
 
 def given_values(model: AnyModel, set: Any) -> tuple[Named, dict[str, Any], bool]:

@@ -25,6 +25,8 @@ COLUMNS = {
 class Tabular(Finite):
     """Any finite task, from rows of (state, action, next state, reward[, probability]).
 
+    `transitions` is a list of rows, or a table or file with those columns.
+
     A state that has no rows of its own is terminal. `starts` is a state, a list of equally likely
     ones, or a dict of probabilities; by default it is the first row's state. For rules that change,
     give a list of such lists of rows, which take turns for `every` trials each.
