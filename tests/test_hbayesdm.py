@@ -152,6 +152,8 @@ LONG_TS = pd.concat([TS] * 50, ignore_index=True).assign(side=RANDOM(0, 2, 6000)
         ("two_step", LONG_TS, "level1_choice = (level1_choice + side) % 2 + 1", "not its side"),
         ("pst_Q", PST, "choice = choice + 1", "reads the choice as 1, 0"),
         ("pst_Q", PST, "reward = reward * 2 - 1", "0 or 1"),
+        ("pst_Q", PST, "type = type + 100 * (index == 5)", "row 6.*must name the 2 options"),
+        ("pst_Q", PST, "type = type.where(index != 5)", "row 6.*must name the 2 options"),
         ("pstRT_rlddm6", PST_RT, "RT = RT * 1000", "RT / 1000"),
         ("pstRT_rlddm6", PST_RT, "RT = RT + 800 * (iter > 36)", "row 109.*in seconds"),
         ("pstRT_rlddm1", PST_RT, "RT = RT - 0.75 * (iter == 3)", "above 0.1.*--where"),

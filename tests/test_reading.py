@@ -310,3 +310,14 @@ def test_a_damaged_file_gives_a_number_or_a_clear_error(tmp_path_factory, at, lo
     path.write_bytes((CLEAN[:at] + inserted + CLEAN[at + lost :]).encode())
     with contextlib.suppress(km.InputError):
         assert total(path) <= 0
+
+
+def test_a_point_among_large_whole_numbers_may_mark_thousands(write):
+    path = write("choice\toutcome\n1\t100\n2\t-250\n1\t-1.250\n2\t50\n")
+    with pytest.raises(km.InputError, match=r"row 4.*--decimal"):
+        km.replay("delta", path)
+    values = {"alpha": 0}
+    for mark, third in ((",", -1250), (".", -1.25)):
+        assert km.replay("delta", path, set=values, decimal=mark).prediction_error[2] == third
+    plain = write("choice\toutcome\n1\t100\n2\t1.25\n", "plain.tsv")
+    assert km.replay("delta", plain, set=values).prediction_error[1] == 1.25

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import os
 import sys
 
 from kamin.cli.app import app
@@ -17,6 +18,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # not every console is UTF-8
+    # Arrow's own allocator reserves so much address space that a small fit fails under `ulimit -v`.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Importing and tracing make many objects and little garbage: looking for it costs 0.2 s.
     gc.set_threshold(200_000, 20, 20)
     try:

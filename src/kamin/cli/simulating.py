@@ -31,24 +31,13 @@ def simulate(
         Path | None, Option(metavar="FILE", help="Draw it: .png, .svg or .pdf.")
     ] = None,
     time_course: opt.TimeCourse = None,
+    scheduler: opt.Scheduler = None,
 ) -> None:
     """Let a model play a task or go through a conditioning design, and write the trials."""
     from kamin.engine.simulated_design import design_summary
     from kamin.report.saving import check_outputs, save_with_extras
 
     check_outputs(out, plot, time_course)
-    is_whole = bool(plot or time_course or design)
-    simulated: Any = (kamin.simulate if is_whole else kamin.simulate_in_parts)(
-        model,
-        task,
-        design=design,
-        subjects=subjects,
-        trials=trials,
-        sessions=sessions,
-        rows=rows,
-        set=opt.pairs("--set", set),
-        seed=seed,
-    )
     count, ending = 0, ""
 
     def counted(table: Any) -> Any:
@@ -57,10 +46,23 @@ def simulate(
         ending = f"{'steps' if 'step' in table else 'trials'}, seed {table.attrs['seed']}"
         return table
 
-    if is_whole:
-        save_with_extras(counted(simulated), out, plot, time_course, task)
-    else:
-        kamin.save(map(counted, simulated), out)
+    with kamin.using(scheduler):
+        is_whole = bool(plot or time_course or design)
+        simulated: Any = (kamin.simulate if is_whole else kamin.simulate_in_parts)(
+            model,
+            task,
+            design=design,
+            subjects=subjects,
+            trials=trials,
+            sessions=sessions,
+            rows=rows,
+            set=opt.pairs("--set", set),
+            seed=seed,
+        )
+        if is_whole:
+            save_with_extras(counted(simulated), out, plot, time_course, task)
+        else:
+            kamin.save(map(counted, simulated), out)
     if design:
         print(design_summary(model, design, simulated), end="\n\n")
     print(f"Wrote {listed(out, plot, time_course)} ({count:,} {ending})")

@@ -67,6 +67,14 @@ def _offer_from_columns(encoded: Encoded, roles: Roles, name: str, choice: str) 
         is_split = _is_split(roles, name) or _picks(encoded, roles, name)
         split = cells.label_parts if is_split else lambda text: text.split(JOIN)
         parts = [[] if cells.is_miss(text) else split(text) for text in texts]
+        if picks := _picks(encoded, roles, name):
+            odd = np.array([len(part) != len(picks) for part in parts])[codes]
+            table.refuse(
+                odd & (encoded.values[choice] >= 0),
+                column,
+                f"{{cell}} must name the {len(picks)} options on offer, as 12 does. Correct it, or "
+                "leave such rows out with --where.",
+            )
         for i in range(max(map(len, parts))):
             shown.append((codes, [part[i] if i < len(part) else "" for part in parts]))
     spelling = {cells.label_key(word): word for _, words in shown for word in words if word}

@@ -134,7 +134,10 @@ class Table:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The column as floats, and where it holds something else."""
         plain = self.plain_numbers(column)
-        doubtful = self.decimal == "," or (self.semicolons and self.decimal is None)
+        grouped = self.semicolons or (
+            plain is not None and self._has_thousands_points(column, plain)
+        )
+        doubtful = self.decimal == "," or (grouped and self.decimal is None)
         if plain is not None and not doubtful and not missing:
             return plain, np.isinf(plain)
         codes, texts = self.texts(column)
@@ -144,8 +147,8 @@ class Table:
         fewest = min(reading.count(None) for reading in readings)
         values, *others = [np.array(r, float) for r in readings if r.count(None) == fewest]
         for other in others:
-            # In a file with commas between its cells, 1.234 has one reading.
-            doubt = np.array([self.semicolons or "," in text for text in texts])
+            # Unless something speaks for thousands, 1.234 has one reading.
+            doubt = np.array([grouped or "," in text for text in texts])
             self.refuse(
                 (doubt & (np.abs(values - other) > 0))[codes],
                 column,
@@ -154,6 +157,16 @@ class Table:
             )
         bad = np.isnan(values) & ~np.array([cells.is_miss(text) for text in texts])
         return values[codes], bad[codes]
+
+    def _has_thousands_points(self, column: str, numbers: np.ndarray) -> bool:
+        """Whether a column is written like 100, -250, -1.250: only the smallest have decimals."""
+        sizes = np.abs(numbers[:: 1 + len(numbers) // 100_000])
+        broken = sizes % 1 > 0
+        if not broken.any() or sizes[broken].max() >= sizes[sizes % 1 == 0].max(initial=0) / 10:
+            return False
+        pointed = [text for text in self.texts(column)[1] if "." in text]
+        is_grouped = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", text) for text in pointed)
+        return is_grouped and any(text.endswith("0") for text in pointed)
 
     def order(self, column: str, groups: np.ndarray, matters: bool = True) -> np.ndarray:
         """A sort key within each group: by number, by date, as day2 < day10, or as first seen."""

@@ -76,7 +76,7 @@ class Likelihood:
             }
             is_alone = traced.runs_alone and not suits_numbers(program, free, theta, example)
         self._trials = _Trials(padded, order[keep].astype(np.int32))
-        self._width = 1 if is_alone else TILE // (1 + (len(first) < TILE))
+        self._width = 1 if is_alone else _width(self._spans[1])
         self._tiles = TILES_PER_CALL
         if has_gpu() and not traced.runs_alone:
             self._width, self._tiles = GPU_TILE, 1
@@ -145,6 +145,12 @@ class Likelihood:
 
         results = np.stack(list(side_by_side(run, range(calls))), axis=2)
         return results[:, : -(-tiles // calls)].reshape(len(results), -1)[:, :lanes]
+
+
+def _width(lengths: np.ndarray) -> int:
+    """A narrower tile where few sequences are long, as most of a wide one would stand idle."""
+    long = lengths.sum() / lengths.max(initial=1)
+    return TILE if long >= TILE else TILE // 2 if long >= 4 else TILE // 4
 
 
 def _ranks(lengths: np.ndarray) -> np.ndarray | None:

@@ -112,7 +112,7 @@ def _as_numbers(program: Program, free: int, tile: Tile) -> Any:
     shapes = jax.eval_shape(lambda: jax.tree.map(lambda a: a[0], tile.row_at(0)))
     theta = jax.ShapeDtypeStruct(tile.theta.shape[:2], tile.theta.dtype)
     leaves, structure = jax.tree.flatten(jax.eval_shape(program.start, theta, shapes))
-    if lanes == 1 or sum(leaf.size for leaf in leaves) > MOST_STATE:
+    if sum(leaf.size for leaf in leaves) > MOST_STATE:
         raise Unsuited
     if not all(isinstance(leaf.dtype, np.dtype) for leaf in leaves):  # a key
         raise Unsuited
