@@ -146,6 +146,7 @@ def test_a_statement_describes_subjects_who_could_exist():
 
     doses = PEOPLE.assign(dose=np.resize([10, 20], 24))
     crossed = row(fit(formula="x ~ dose * age", covariates=doses), "dose:age")
+    assert "for dose=10 and" in row(fit(formula="x ~ dose", covariates=doses), "dose").statement
     assert crossed.natural == pytest.approx(crossed.estimate * 5 * sd)
 
     # Age cannot change while its square stays.

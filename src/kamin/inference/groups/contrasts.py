@@ -30,6 +30,7 @@ def contrasts(
     matrix = formula.matrix(centred(frame, centres))
     levels = {name: list(values.sort_values().unique()) for name, values in frame.items()}
     labels = [n for n in frame if frame[n].dtype == "category" or levels[n] == [0, 1]]
+    pairs = [n for n in frame if n not in labels and len(levels[n]) == 2]
     rest: Point = {n: centres.get(n, frame[n].mean()) for n in frame if n not in labels}
     for name in labels:  # the reference is the level without a column
         own = matrix.values[:, [names == [name] for names in matrix.variables]]
@@ -42,7 +43,7 @@ def contrasts(
         return formula.at(matrix, centred(table.astype(frame.dtypes), centres))
 
     def is_amount(name: str) -> bool:
-        return name not in labels and len(levels[name]) > 2
+        return name not in (*labels, *pairs)
 
     def step(name: str) -> float:
         return float(frame[name].std(ddof=0))
@@ -50,29 +51,28 @@ def contrasts(
     def targets(name: str) -> list[Any]:
         if is_amount(name):
             return [rest[name] + step(name)]
-        return levels[name] if name in labels else levels[name][1:]
+        return levels[name][1:] if name in pairs else levels[name]
 
     def text(name: str, value: Any) -> str:
         if name in labels or (not is_amount(name) and value in levels[name]):
             return level_text(name, value)
-        return (
-            f"{name} {f'{step(name):.3g} (1 SD) above' if value != rest[name] else 'at'} its mean"
-        )
+        if value == rest[name]:
+            return f"{name} at its mean"
+        return f"{name} {step(name):.3g} (1 SD) above its mean"
 
     def contrast(k: int, names: list[str]) -> Contrast | None:
-        start = {n: rest[n] if n in labels or is_amount(n) else levels[n][0] for n in names[:1]}
-        options = [targets(n) for n in names]
-        ends = [dict(zip(names, each, strict=True)) for each in itertools.product(*options)]
-        first, *lasts = rows([start if len(names) == 1 else {}, *ends])
+        # A lone number with two values goes from one to the other, and not from its mean.
+        start = {n: levels[n][0] for n in names if names == [n] and n in pairs}
+        options = itertools.product(*map(targets, names))
+        ends = [dict(zip(names, each, strict=True)) for each in options]
+        first, *lasts = rows([start, *ends])
         changes = ~np.isclose(lasts, first, rtol=1e-9, atol=0)
         best = int(np.where(changes[:, k], changes.sum(axis=1), np.inf).argmin())
         crossed = {n for each in matrix.variables if {*each} & {*names} for n in each}
         held = [n for n in frame if n not in names and (n in labels or n in crossed)]
         given = " and ".join(text(n, rest[n]) for n in held)
-        last, there = (
-            lasts[best],
-            _escaped(" and ".join(itertools.starmap(text, ends[best].items()))),
-        )
+        last = lasts[best]
+        there = _escaped(" and ".join(itertools.starmap(text, ends[best].items())))
         if len(names) > 1 and changes[best, k] and first[k] == 0:
             words = f"{{1}} for {there}, where the other terms alone give {{0}}"
             return Contrast(np.where(np.arange(len(last)) == k, 0, last), last, given, words)
@@ -86,7 +86,7 @@ def contrasts(
                 f"{{0}} at the mean of {_escaped(name)} and {{1}} at {step(name):.3g} (1 SD) more"
             )
         else:
-            words = f"{{0}} for {_escaped(text(name, start[name]))} and {{1}} for {there}"
+            words = f"{{0}} for {_escaped(text(name, (rest | start)[name]))} and {{1}} for {there}"
         return Contrast(first, last, given, words)
 
     try:
