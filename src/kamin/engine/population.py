@@ -19,7 +19,7 @@ class Population:
         self._assignment, self._subjects, self._listed = assignment, subjects, listed
         self._grid = {}
         for name, given in assignment.given.items():
-            if not _is_distribution(given):
+            if not is_distribution(given):
                 items = given.split(",") if isinstance(given, str) else np.ravel(given)
                 self._grid[name] = [
                     assignment.model.parameter(name).checked(name, i) for i in items
@@ -52,7 +52,7 @@ class Population:
         return values
 
 
-def _is_distribution(given: Any) -> bool:
+def is_distribution(given: Any) -> bool:
     return hasattr(given, "ppf") or (isinstance(given, str) and ("(" in given or given == "prior"))
 
 

@@ -85,7 +85,7 @@ def _model(name: AnyModel) -> str:
     return "\n".join(
         [
             f"{named.name}: {_doc(type(model))}",
-            *(f"\nIt builds on {base.__name__}: {_doc(base)}" for base in _bases(type(model))),
+            *(f"\nIt builds on {base.__name__}: {_doc(base)}" for base in bases_of(type(model))),
             "",
             "Columns",
             *_aligned([[role, _column(role, kind)] for role, kind in model.kinds.items()]),
@@ -97,7 +97,7 @@ def _model(name: AnyModel) -> str:
     )
 
 
-def _bases(model: type[Model]) -> list[type]:
+def bases_of(model: type[Model]) -> list[type]:
     """The documented classes whose equations hold wherever the model says nothing else."""
     family = getattr(model, "family", None)
     bases = family.__mro__ if isinstance(family, type) else model.__mro__[1:]

@@ -10,7 +10,7 @@ from kamin.inference.predictive import Check
 from kamin.inference.recovery.result import Recovery
 from kamin.inference.result import Fit
 from kamin.inference.summary import CRITERIA, METHOD_NAMES
-from kamin.report.catalogue import _bases
+from kamin.report.catalogue import bases_of
 from kamin.report.words import joined
 
 REFERENCES = {
@@ -51,7 +51,7 @@ def references(paragraphs: Iterable[str]) -> list[str]:
 def equations(model: Model) -> str:
     """The model's description, and the equations of the classes that it builds on."""
     texts = [inspect.cleandoc(type(model).__doc__ or "")]
-    for base in _bases(type(model)):
+    for base in bases_of(type(model)):
         rest = inspect.cleandoc(base.__doc__ or "").partition("\n")[2].strip()
         if "=" in rest and rest not in texts[0]:
             texts.append(f"It builds on {base.__name__}:\n{rest}")

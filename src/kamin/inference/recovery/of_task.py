@@ -11,7 +11,7 @@ import pandas as pd
 from kamin.catalogue import AnyModel, find_model, find_models
 from kamin.core.priors import make_prior
 from kamin.engine.assignment import assign, per_model
-from kamin.engine.population import _is_distribution
+from kamin.engine.population import is_distribution
 from kamin.inference.fitting import fit as fit_models
 from kamin.inference.recorded import (
     simulate_each,
@@ -34,9 +34,9 @@ class OfTask:
         self.models, self._where = models, {**where, "rows": None if where["design"] else "steps"}
         self.options = {
             **options,
-            "set": {n: v for n, v in given.items() if not _is_distribution(v)},
+            "set": {n: v for n, v in given.items() if not is_distribution(v)},
         }
-        drawn = {name: value for name, value in given.items() if _is_distribution(value)}
+        drawn = {name: value for name, value in given.items() if is_distribution(value)}
         self._priors = dict(zip(models, per_model(options["priors"], named), strict=True))
         # A quick fit says what is free, and what is fixed at which value, on this task's scale.
         own = assign(named[0].model, per_model(self.options["set"], named)[0])
