@@ -169,6 +169,12 @@ def test_ratings_need_no_task_and_files_stay_sessions(tmp_path):
     assert dict(curves) == pytest.approx({"A": 1, "B": 0}, abs=0.1)
 
 
+def test_blank_forgone_outcomes_are_no_other_amount():
+    table = km.simulate("counterfactual", "pairs", subjects=2, seed=1)
+    fit = km.fit("counterfactual", table.assign(forgone=table.forgone.mask(table.index % 3 == 0)))
+    assert check(fit, task="pairs").statistics["mean"].notna().all()
+
+
 def test_a_maze_is_checked_by_its_steps():
     table = km.simulate("sarsa", "cliff", subjects=4, trials=12, rows="steps", seed=1)
     steps = check(km.fit("sarsa", table, starts=2), task="cliff", replicates=40).statistics

@@ -17,6 +17,7 @@ from kamin.inference.predictive import check
 from kamin.inference.recovery.recovering import recover
 from kamin.report import check_plots, plots
 from kamin.report.page import page
+from kamin.report.words import fit_answer
 
 LABELS = ["<script>alert(1)</script>", "=1+1", "$x^$", "../a", "Zoë", "_b", "左", '"><img src=x>']
 GROUPS = ["$x^$", "<script>"]
@@ -207,6 +208,15 @@ def test_every_kind_of_fit_has_a_page(make, expected):
     text = page(make())
     assert expected in text
     assert {"answer", "parameters", "check", "subjects", "methods"} <= {*sections(text)}
+
+
+def test_an_effect_that_cannot_be_tested_is_not_called_absent():
+    table = choices(12)[["subject", "choice", "outcome"]].astype(int)
+    table["choice"] = np.random.default_rng(1).integers(1, 3, len(table))
+    fit = km.fit("delta", table.eval("group = subject % 2"), formula="alpha ~ group")
+    answer = " ".join(fit_answer(fit, None))
+    assert "alpha is not determined" in answer and "cannot test an effect on alpha" in answer
+    assert "No clear effect" not in answer
 
 
 def test_a_stored_fit_of_format_1_has_a_page(request):

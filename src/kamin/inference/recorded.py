@@ -143,7 +143,10 @@ def trial_runs(one: Recorded, rerun: Rerun) -> Runs:
     runs, dataset = rerun(one.values, 2, 0), one.dataset
     for name in consequences(dataset):
         real, made = dataset.values[name][dataset.learns], runs[name][:, dataset.learns]
-        if real.dtype != float or not (real.std() and made.std()):
+        if real.dtype != float:
+            continue
+        real, made = real[np.isfinite(real)], made[np.isfinite(made)]  # blank where not shown
+        if not (real.size and made.size and real.std() and made.std()):
             continue
         amounts = np.unique(real), np.unique(made)
         if len(amounts[0]) == len(amounts[1]) == 2:

@@ -51,14 +51,16 @@ def fit_answer(fit: Fit, check: Check | None) -> Iterator[str]:
     if parameters := _typical(own, rows, list(fit.run["settings"]["models"][best]["free"])):
         which = "median " * (len(own) > 1)
         yield f"Under {best}, the {which}{joined(parameters)}."
-    effects = effect_rows(rows)
-    if len(effects):
+    if len(effects := effect_rows(rows)):
         clear = (effects["low"] > 0) | (effects["high"] < 0)
         for _, row in effects[clear][:MOST_EFFECTS].iterrows():
             yield f"{row['statement'][:-2]}; {_test(row)})."
         if clear.sum() > MOST_EFFECTS:
             yield f"See below for {counted(clear.sum() - MOST_EFFECTS, 'more clear effect')}."
-        if len(rest := effects[~clear]):
+        tested = effects["low"].notna()
+        if untested := list(effects["parameter"][~tested].unique()):
+            yield f"These data cannot test an effect on {joined(untested)}."
+        if len(rest := effects[tested & ~clear]):
             names = (
                 rest["parameter"] + " (" + rest["term"].str.replace("[T.", "[", regex=False) + ")"
             )
@@ -92,7 +94,7 @@ def _is_close(table: pd.DataFrame) -> bool:
 
 
 def _typical(own: pd.DataFrame, rows: pd.DataFrame, free: list[str]) -> list[str]:
-    if "low" not in rows or rows["low"].isna().all():
+    if "low" not in rows:
         return [f"{name} is {own[name].median():.3g}" for name in free]
     texts, first = [], "95% interval "
     for row in rows[rows["term"] == "median"].itertuples():

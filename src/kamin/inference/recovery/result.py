@@ -67,9 +67,8 @@ class Recovery:
         if len(self.power):
             keys = ["model", "parameter", "term", "true"]
             title = "Power by number of subjects (false alarms, where the true effect is 0)"
-            parts[title] = self.power.round({"true": 2}).pivot_table(
-                "power", keys, "subjects", sort=False
-            )
+            shown_true = self.power.assign(true=self.power["true"].map("{:.3g}".format))
+            parts[title] = shown_true.pivot_table("power", keys, "subjects", sort=False)
         lines = [*(line[2:] for line in indented([self.headline()])), *indented(settings["notes"])]
         for title, table in parts.items():
             plain = table.rename_axis(
