@@ -42,7 +42,7 @@ def replay(
         progress: whether long work shows a bar on standard error.
         reading: how to read the table, as in `kamin.fit`.
     """
-    assignment, dataset, values, origins = _resolved(model, data, set, fit, reading)
+    assignment, dataset, values, origins = resolved(model, data, set, fit, reading)
     columns = replay_trials(assignment, dataset, values, "Replaying" if progress else None)
     table = beside_input(dataset, columns)
     origins.append(f"log-likelihood {np.nansum(columns['log_lik']):,.4f}")
@@ -69,10 +69,10 @@ def step_through(
 
     Each step has `place`, `trial`, `state`, `latents`, `log_lik` and `next_state`.
     """
-    return step_trials(*_resolved(model, data, set, fit, reading)[:3])
+    return step_trials(*resolved(model, data, set, fit, reading)[:3])
 
 
-def _resolved(
+def resolved(
     model: AnyModel, data: Any, given: Any, fit: AnyFit | None, reading: Reading
 ) -> tuple[Assignment, Dataset, dict[str, Any], list[str]]:
     """The model, the trials, the parameter values, and lines that say where those came from."""

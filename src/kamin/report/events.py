@@ -21,7 +21,7 @@ from kamin.data.table import Table
 from kamin.data.writing import write_bids_table
 from kamin.engine.replay import replay_trials
 from kamin.errors import InputError, unknown
-from kamin.inference.replaying import _resolved
+from kamin.inference.replaying import resolved
 from kamin.inference.result import AnyFit
 from kamin.version import __version__
 
@@ -53,7 +53,7 @@ def events(
         duration: in seconds: a number, a column or an expression.
         run: a column that divides a session into runs, each with its own clock.
     """
-    assignment, dataset, values, _ = _resolved(model, data, set, fit, reading)
+    assignment, dataset, values, _ = resolved(model, data, set, fit, reading)
     latents = {n: v[dataset.rows] for n, v in replay_trials(assignment, dataset, values).items()}
     if isinstance(onset, str):
         onset = dict.fromkeys([name for name in USUAL if name in latents] or latents, onset)
