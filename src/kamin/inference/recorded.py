@@ -159,8 +159,8 @@ def trial_runs(one: Recorded, rerun: Rerun) -> Runs:
         if not alike:
             raise InputError(
                 f"The task's {name} runs from {made.min():g} to {made.max():g}, and the data's "
-                f"from {real.min():g} to {real.max():g}. Give the task the same amounts, as in "
-                '"bandit(win=1, loss=-1)".'
+                f"from {real.min():g} to {real.max():g}. Give the task the same amounts: `kamin "
+                "models TASK` lists its settings."
             )
     return runs
 
