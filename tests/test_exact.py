@@ -120,7 +120,8 @@ def test_the_grid_is_frozen_lake():
     np.testing.assert_allclose(km.policy_iteration(lake, gamma=0.99).value, theirs.value, atol=1e-7)
 
 
-@pytest.mark.parametrize("name", ["FrozenLake-v1", "Taxi-v4", "Blackjack-v1"])
+@pytest.mark.filterwarnings("ignore:.*latest versioned")
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "Taxi", "Blackjack-v1"])
 def test_learners_play_environments_and_the_table_replays(name):
     table = km.simulate("sarsa", gymnasium.make(name), subjects=2, trials=3, seed=1)
     assert (table.terminal | table.truncated).sum() == 6

@@ -112,7 +112,9 @@ def read_written_table(path: Path, text: Iterable[str]) -> pd.DataFrame:
 
 def _as_arrow(column: pd.Series) -> Any:
     if column.dtype == object:
-        column = column.map(lambda cell: cell if isinstance(cell, str) else as_text(cell))
+        column = column.map(
+            lambda cell: cell if isinstance(cell, str) else as_text(cell), na_action="ignore"
+        )
     return pa.array(column, from_pandas=True)
 
 
