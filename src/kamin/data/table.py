@@ -161,8 +161,9 @@ class Table:
     def _has_thousands_points(self, column: str, numbers: np.ndarray) -> bool:
         """Whether a column is written like 100, -250, -1.250: only the smallest have decimals."""
         sizes = np.abs(numbers[:: 1 + len(numbers) // 100_000])
+        sizes = sizes[np.isfinite(sizes)]
         broken = sizes % 1 > 0
-        if not broken.any() or sizes[broken].max() >= sizes[sizes % 1 == 0].max(initial=0) / 10:
+        if not broken.any() or sizes[broken].max() >= sizes[~broken].max(initial=0) / 10:
             return False
         pointed = [text for text in self.texts(column)[1] if "." in text]
         is_grouped = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", text) for text in pointed)
