@@ -115,7 +115,7 @@ def test_a_variance_at_zero_leaves_the_pooled_error():
 
 
 def test_intervals_cover_a_group_effect_in_the_hard_case():
-    """The small form of benchmarks/coverage.py."""
+    """The small form of benchmarks/intervals.py."""
     count, groups = 60, {"control": 1.0, "patient": 0.3}
     tables = [
         learners(30 * count, seed, beta=f"link_normal({mean}, 0.6)").assign(group=name)
