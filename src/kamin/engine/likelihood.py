@@ -19,7 +19,7 @@ from kamin.engine.tracing import Traced
 
 TILE = 64  # lanes that run in step: eight vectors, whose state stays in the nearest cache
 TILES_PER_CALL = 64
-GPU_TILE = 2**13  # a batch of the search in one launch for each operation
+GPU_TILE = 2**13  # enough to fill one, as each operation is a launch
 WORTH_A_THREAD = 30_000  # trials
 
 

@@ -14,7 +14,7 @@ from kamin.inference.bfgs import Optimum, minimise
 from kamin.inference.objective import Objective
 from kamin.inference.search import search
 
-POINTS_PER_BATCH = 2**13  # keeps the optimiser's arrays in cache, and memory flat
+POINTS_PER_BATCH = 2**14  # keeps the optimiser's arrays in cache, and memory flat
 
 
 class Estimates(NamedTuple):
