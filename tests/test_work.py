@@ -226,3 +226,11 @@ def test_a_recovery_refuses_the_checkpoint_of_an_edited_model(own, write, tmp_pa
         km.using(checkpoint=tmp_path / "kept"),
     ):
         km.recover(own, "reversal", **given)
+
+
+def test_work_goes_on_where_no_checkpoint_can_be_written(study, write, monkeypatch, capsys):
+    monkeypatch.setenv("KAMIN_CHECKPOINT_SECONDS", "0")
+    with km.using(checkpoint=write("", "a file") / "kept"):
+        fitted = km.fit("delta", study, method="map")
+    assert fitted.subjects.converged.all()
+    assert capsys.readouterr().err.count("without a checkpoint") == 1

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import pickle
 import sys
@@ -34,6 +35,7 @@ class Checkpoint:
         except ValueError:
             raise InputError("KAMIN_CHECKPOINT_SECONDS must be a number.") from None
         self._due = time.monotonic() + self._every
+        self._has_resumed = False
         self._files = {path.stem for path in folder.glob(f"*{ENDING}")}
         # Loading a result runs code, as loading a kernel does.
         if folder.exists() and not (folder.is_dir() and is_private(folder)):
@@ -42,8 +44,6 @@ class Checkpoint:
             )
 
     def __enter__(self) -> "Checkpoint":
-        if self._files:
-            print(f"Resuming from {self.folder}", file=sys.stderr)
         return self
 
     def __exit__(self, kind: Any, *_: object) -> None:
@@ -57,6 +57,9 @@ class Checkpoint:
         return name in self._files
 
     def __getitem__(self, name: str) -> Any:
+        if not (self._has_resumed or name.endswith("inputs")):
+            self._has_resumed = True
+            print(f"Resuming from {self.folder}", file=sys.stderr)
         try:
             return pickle.loads((self.folder / f"{name}{ENDING}").read_bytes())
         except Exception as error:
@@ -77,7 +80,9 @@ class Checkpoint:
                     os.fsync(file.fileno())
                 draft.replace(draft.with_suffix(""))
         except OSError as error:
-            raise InputError(f"Cannot write the checkpoint {self.folder}: {error}.") from error
+            # The results may have a place although this has none, so the work goes on.
+            print(f"Going on without a checkpoint: {error}", file=sys.stderr)
+            self._every = math.inf
         self._unsaved.clear()
         # A large state is saved less often, so that saving takes a tenth of the time at most.
         self._due = time.monotonic() + max(self._every, 9 * (time.monotonic() - start))
