@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kamin.core.priors import Floats
+from kamin.engine.threads import side_by_side
 from kamin.inference.groups.importance import Weighed
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.members import Normals
@@ -218,7 +219,9 @@ def widened(
     precision = of_eigenvalues(one - at.curvature, lambda v: 1 / v.clip(1e-12, 1))
     standardise = np.linalg.cholesky(precision).mT @ whiten
     moved = np.empty_like(z)
-    for i, other in enumerate(map(Group._make, zip(*plausible, strict=True))):
+
+    def move(i: int) -> None:
+        other = Group(plausible.coefficients[i], plausible.covariance[i])
         shift = (other.prior(layout).mean - centre) @ whiten.T
         prior = np.linalg.inv(whiten @ other.covariance @ whiten.T)
         root = np.linalg.inv(np.linalg.cholesky(precision - one + prior)).mT
@@ -227,6 +230,8 @@ def widened(
         turn = slice(i, None, len(plausible.coefficients))
         offsets = (z[turn] - posterior.mean).transpose(1, 2, 0)
         moved[turn] = mean + (at.root @ root @ standardise @ offsets).transpose(2, 0, 1)
+
+    list(side_by_side(move, range(len(plausible.coefficients))))
     return moved
 
 

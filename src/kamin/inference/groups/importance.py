@@ -136,9 +136,13 @@ def renewed(
     old_owner, new_owner = everyone.repeat(sample.blocks), members.repeat(blocks)
 
     def merged(name: str, old_owner: np.ndarray, new_owner: np.ndarray) -> np.ndarray:
-        kept = ~np.isin(old_owner, members)
+        kept = np.flatnonzero(~np.isin(old_owner, members))
         order = np.argsort(np.concatenate([old_owner[kept], new_owner]), kind="stable")
-        return np.concatenate([getattr(sample, name)[kept], getattr(new, name)])[order]
+        # One copy of the old rows, with any row standing in where a new one goes.
+        rows = getattr(sample, name).take(np.append(kept, 0 * new_owner)[order], axis=0)
+        is_new = order >= len(kept)
+        rows[is_new] = getattr(new, name)[order[is_new] - len(kept)]
+        return np.asarray(rows)
 
     names = [field.name for field in fields(Sample)]
     return Sample(
@@ -164,12 +168,15 @@ def resampled(sample: Sample, prior: Normals, count: int, seed: list[int]) -> np
     ranks = generator.permuted(np.tile(np.arange(count), (len(members), 1)), axis=1)
     shares = (ranks + generator.random((len(members), 1))) / count
     draws = np.empty((count, *prior.mean.shape), np.float32)
-    for places in sample.batches(members):
+
+    def fill(places: np.ndarray) -> None:
         points, log_lik, log_proposal = sample.of(members[places])
         log_prior = log_normal(points, Normals(prior.mean[places], prior.covariance))
         totals = _normalised(log_lik + log_prior - log_proposal)[0].cumsum(axis=1)[:, :-1]
         for place, own, total in zip(places, points, totals, strict=True):
             draws[:, place] = own[:, np.searchsorted(total, shares[place])].T
+
+    list(side_by_side(fill, sample.batches(members)))
     return draws
 
 
