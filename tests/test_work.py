@@ -95,6 +95,15 @@ def test_a_simulation_in_parts_is_the_same_table(task):
     pd.testing.assert_frame_equal(joined.astype(str), whole.astype(str))
 
 
+def test_a_design_in_parts_is_the_same_table():
+    given = {"design": "Long: !8A+50%/8B- | 4AB+; Short: 5C+", "subjects": 4, "seed": 1}
+    parts = list(km.simulate_in_parts("td", most_rows=50, **given))
+    assert len(parts) >= 4
+    joined, whole = pd.concat(parts, ignore_index=True), km.simulate("td", **given)
+    assert list(joined.subject) == list(whole.subject)
+    pd.testing.assert_frame_equal(joined.iloc[:, 1:], whole.iloc[:, 1:], rtol=1e-13)
+
+
 def test_workers_fit_a_users_file_and_get_the_trials_once(client, study, own):
     before = done(client)
     with km.using(client):

@@ -38,16 +38,17 @@ def simulate(
     from kamin.report.saving import check_outputs, save_with_extras
 
     check_outputs(out, plot, time_course)
-    count, ending = 0, ""
+    count, ending, peaks = 0, "", []
 
     def counted(table: Any) -> Any:
         nonlocal count, ending
         count += len(table)
+        peaks.append(table.filter(["outcome", "prediction"]).abs().max(skipna=False))
         ending = f"{'steps' if 'step' in table else 'trials'}, seed {table.attrs['seed']}"
         return table
 
     with kamin.using(scheduler):
-        is_whole = bool(plot or time_course or design)
+        is_whole = bool(plot or time_course)
         simulated: Any = (kamin.simulate if is_whole else kamin.simulate_in_parts)(
             model,
             task,
@@ -64,7 +65,7 @@ def simulate(
         else:
             kamin.save(map(counted, simulated), out)
     if design:
-        print(design_summary(model, design, simulated), end="\n\n")
+        print(design_summary(model, design, peaks), end="\n\n")
     print(f"Wrote {listed(out, plot, time_course)} ({count:,} {ending})")
 
 

@@ -77,6 +77,7 @@ class Checkpoint:
             for name, value in self._unsaved.items():
                 with (draft := self.folder / f"{name}{ENDING}.part").open("wb") as file:
                     pickle.dump(value, file, protocol=5)
+                    file.flush()
                     os.fsync(file.fileno())
                 draft.replace(draft.with_suffix(""))
         except OSError as error:

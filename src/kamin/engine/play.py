@@ -60,9 +60,13 @@ def _mismatch(model: Model, task: Task, problem: str) -> InputError:
     )
 
 
-def lanes_of(values: Mapping[str, np.ndarray], count: int, seed: int) -> tuple[Any, Any]:
-    """Each lane's `theta` and the seed of its draws."""
+def lanes_of(
+    values: Mapping[str, np.ndarray], count: int, seed: int | np.ndarray
+) -> tuple[Any, Any]:
+    """Each lane's `theta` and the seed of its draws, unless `seed` has those already."""
     theta = np.reshape(list(values.values()), (len(values), count)).T[:, None]
+    if isinstance(seed, np.ndarray):
+        return theta, seed
     return theta, np.random.default_rng(seed).integers(2**32, size=(count, 2), dtype=np.uint32)
 
 

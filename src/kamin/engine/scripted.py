@@ -62,14 +62,14 @@ def play_script(
     script: Script,
     cues: Sequence[Sequence[str]],
     values: Mapping[str, np.ndarray],
-    seed: int,
+    seed: int | np.ndarray,
     label: str | None = None,
     keep: Collection[str] | None = None,
 ) -> tuple[dict[str, np.ndarray], list[Column]]:
     """The responses and latents of every trial (only those in `keep`, if given), and the columns.
 
     `cues` lists, for each event, the cues of its design. Designs with fewer are padded, so that
-    many can share one kernel.
+    many can share one kernel. `seed` is one for all, or each subject's own from `lanes_of`.
     """
     columns, events = _encoded(assignment.model, script, cues)
     player = _ScriptPlayer(assignment.program(columns, list(values)), keep)

@@ -1,6 +1,7 @@
 """Taking the groups of a conditioning design through it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from kamin.core.parameters import split_name
 from kamin.data.cues import joined_cues
 from kamin.designs.design import Design, Group
 from kamin.designs.reading import read_design
-from kamin.designs.script import write_script
+from kamin.designs.script import Script, write_script
 from kamin.engine.assignment import Assignment, assign, per_model
+from kamin.engine.play import lanes_of
 from kamin.engine.population import Population
 from kamin.engine.scripted import given_columns, play_script
-from kamin.engine.simulated_table import as_columns, limit_rows, with_subjects
+from kamin.engine.simulated_table import as_columns, in_parts, limit_rows, with_subjects
+from kamin.engine.work import batches
 from kamin.errors import InputError, listing, whole_number
 from kamin.models import BUILT_IN
 
@@ -36,7 +39,9 @@ def through_design(
     subjects: int | None,
     seed: int,
     label: str | None,
-) -> dict[str, Any]:
+    most_rows: int,
+) -> Iterator[dict[str, Any]]:
+    """The columns of the table, a part at a time."""
     groups = [group for group in design.groups if group.length]
     if subjects is None:
         counts = [dict(group.settings).get("subjects", "1") for group in groups]
@@ -58,11 +63,28 @@ def through_design(
         )
         for name in dict.fromkeys(name for own in each for name in own)
     }
-    script, cues = write_script(groups, populations[0].size, seed), design.cues
-    events, index = script.events, script.index
-    records, columns = play_script(
-        assignments[0], script, [cues] * len(events), values, seed, label
+    script = write_script(groups, populations[0].size, seed)
+    ends, seeds = (
+        np.append(0, np.cumsum(script.lengths)),
+        lanes_of({}, len(script.lengths), seed)[1],
     )
+    shares = []
+    for part in batches(len(script.lengths), max(1, most_rows // script.lengths.max())):
+        own = slice(part[0], part[-1] + 1)
+        index = script.index[ends[own.start] : ends[own.stop]]
+        each_value = {name: v[own] for name, v in values.items()}
+        shares.append(
+            (Script(script.events, index, script.lengths[own]), each_value, seeds[own], own.start)
+        )
+    return in_parts(partial(_table, assignments[0], design.cues), shares, label)
+
+
+def _table(
+    assignment: Assignment, cues: Sequence[str], share: Any, label: str | None
+) -> dict[str, Any]:
+    script, values, seeds, first = share
+    events, index = script.events, script.index
+    records, columns = play_script(assignment, script, [cues] * len(events), values, seeds, label)
 
     def text(labels: list[str]) -> pd.Categorical:
         codes, categories = pd.factorize(np.array(labels, object))
@@ -80,20 +102,22 @@ def through_design(
         **as_columns(records, columns),
         "timing": text([str(event.schedule) for event in events]),
     }
-    return with_subjects(table, script.lengths, values, columns, assignments[0].model)
+    return with_subjects(table, script.lengths, values, columns, assignment.model, first)
 
 
-def design_summary(model: str | None, text: str, table: pd.DataFrame) -> str:
-    """How the design was read, and anything about the run that its author would not expect."""
+def design_summary(model: str | None, text: str, peaks: Sequence[pd.Series]) -> str:
+    """How the design was read, and anything about the run that its author would not expect.
+
+    `peaks` has the largest size of the outcome and the prediction in each part of the table.
+    """
+    peak = pd.DataFrame(peaks).max(skipna=False)
     design = read_design(text)
     named = find_model(model or str(model_of(design)))
     lines = [str(group)[:200] for group in design.groups[:12]] + [f"cues: {listing(design.cues)}"]
-    largest = table["outcome"].abs().max()
+    largest = peak["outcome"]
     if not largest:
         lines.append("No trial has a US. Write one as + or (US).")
-    elif "prediction" in table and not table["prediction"].abs().max(
-        skipna=False
-    ) < 10 * largest * len(design.cues):
+    elif not peak.get("prediction", 0) < 10 * largest * len(design.cues):
         lines.append(
             "The predictions run away: a compound's learning rates sum to over 2. Lower them."
         )

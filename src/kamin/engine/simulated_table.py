@@ -1,7 +1,7 @@
 """What a simulation recorded, as the columns of a table that can be replayed."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,9 @@ from kamin.core.model import Model
 from kamin.data.encoding import JOIN
 from kamin.data.reading import MOST_ROWS
 from kamin.engine.play import LATENT, RESTART
+from kamin.engine.progress import progress_bar
 from kamin.engine.recording import spread
+from kamin.engine.work import pieces
 from kamin.errors import InputError
 
 TRUE = "true_"  # before the name of a parameter, for its column in a simulated table
@@ -24,18 +26,35 @@ def limit_rows(rows: int) -> None:
         raise InputError(f"A simulation has from 1 to {MOST_ROWS:,} rows, not {rows:,}.")
 
 
+def in_parts(
+    table_of: Callable[[Any, str | None], dict[str, Any]], shares: Sequence[Any], label: str | None
+) -> Iterator[dict[str, Any]]:
+    """The table of each share of the subjects. An only share shows its own progress."""
+    if len(shares) == 1:
+        yield table_of(shares[0], label)
+        return
+    with progress_bar(label, len(shares)) as bar:
+        for table in pieces(lambda share: table_of(share, None), shares):
+            yield table
+            bar.update()
+
+
 def with_subjects(
     table: dict[str, Any],
     lengths: np.ndarray,
     values: Mapping[str, np.ndarray],
     columns: Sequence[Column],
     model: Model,
+    first: int = 0,
 ) -> dict[str, Any]:
-    """The table with the rest of what a replay needs: the model, its values, and every label."""
+    """The table with the rest of what a replay needs: the model, its values, and every label.
+
+    `first` is how many subjects came before these.
+    """
     _check_codings(table, model)
     if RESTART in table:
         table = _with_sessions(table, lengths)
-    names = np.arange(1, len(lengths) + 1).astype(str)
+    names = (first + np.arange(1, len(lengths) + 1)).astype(str)
     subject = pd.Categorical(names, names).repeat(lengths)
     truth = {
         f"{TRUE}model": pd.Categorical([repr(type(model)(**model.settings))]).repeat(len(subject))

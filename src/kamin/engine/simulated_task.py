@@ -17,11 +17,10 @@ from kamin.engine.episodes import Episodes, Measure, play_episodes, trace_episod
 from kamin.engine.hosted import play_hosted
 from kamin.engine.play import Player, lanes_of, task_columns
 from kamin.engine.population import Population
-from kamin.engine.progress import progress_bar
 from kamin.engine.recording import Recorder
-from kamin.engine.simulated_table import as_columns, limit_rows, with_subjects
+from kamin.engine.simulated_table import as_columns, in_parts, limit_rows, with_subjects
 from kamin.engine.tracing import Traced
-from kamin.engine.work import batches, pieces
+from kamin.engine.work import batches
 from kamin.errors import ModelError, whole_number
 from kamin.tasks.sequential.environments import Gymnasium, Hosted
 
@@ -83,14 +82,13 @@ class Run:
             * (min(getattr(task, "steps", 1), STEPS_GUESSED) if is_steps else 1)
         )
         parts = batches(subjects, max(1, most_rows // each))
-        if len(parts) == 1 or isinstance(task, Hosted):  # an environment has one state
-            yield self._table(*self.play(rows, label))
-            return
+        if isinstance(task, Hosted):  # an environment has one state
+            parts = [np.arange(subjects)]
         empty = replace(self, values={}, seeds=self.seeds[:0])
 
-        def table_of(part: dict[str, Any]) -> Table:
+        def table_of(part: dict[str, Any], label: str | None) -> Table:
             run = replace(empty, **part)
-            return run._table(*run.play(rows, None))
+            return run._table(*run.play(rows, label))
 
         spans = [slice(part[0], part[-1] + 1) for part in parts]
         shares = [
@@ -101,10 +99,7 @@ class Run:
             }
             for s in spans
         ]
-        with progress_bar(label, len(parts)) as bar:
-            for table in pieces(table_of, shares):
-                yield table
-                bar.update()
+        return in_parts(table_of, shares, label)
 
     def play(
         self, rows: str | None, label: str | None, measure: Measure | None = None
@@ -114,7 +109,7 @@ class Run:
         read, count = self.columns[: len(self.assignment.model.kinds)], len(seeds)
         program = self.assignment.program(read, list(self.values))
         each = {name: values.repeat(sessions) for name, values in self.values.items()}
-        lanes = lanes_of(each, count, 0)[0], seeds
+        lanes = lanes_of(each, count, seeds)
         if isinstance(task, Sequential):
             episodes = Episodes(program, rows or task.rows, measure)
             if isinstance(task, Hosted):
@@ -133,11 +128,8 @@ class Run:
         if sessions > 1:
             table = {"session": (np.arange(len(lengths)) % sessions + 1).repeat(lengths)} | table
         lengths = lengths.reshape(-1, sessions).sum(axis=1)
-        table = with_subjects(table, lengths, self.values, self.columns, self.assignment.model)
-        if self.first:
-            names = (self.first + np.arange(1, len(lengths) + 1)).astype(str)
-            table["subject"] = table["subject"].rename_categories(names)
-        return table
+        model = self.assignment.model
+        return with_subjects(table, lengths, self.values, self.columns, model, self.first)
 
     def _refuse_numpy_draws(self, trace: Callable[[], Traced]) -> None:
         records = self.task, self.assignment.model

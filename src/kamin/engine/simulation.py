@@ -75,7 +75,6 @@ def simulate_in_parts(
     """The table of `simulate`, in parts of whole subjects and about `most_rows` rows.
 
     A sweep of any size then takes the memory of a few parts. `kamin.save` takes them as they come.
-    A design's table comes whole.
     """
     task, design = (None, task) if isinstance(task, Design) else (task, design)
     if (task is None) == (design is None):
@@ -83,6 +82,7 @@ def simulate_in_parts(
     if rows not in (None, "steps", "trials"):
         raise unknown("kind of rows", str(rows), ("steps", "trials"))
     seed, label = _seed(seed), "Simulating" if progress else None
+    most_rows = whole_number("most_rows", most_rows)
     plan = None if design is None else read_design(design)
     model = model or (model_of(plan) if plan else None)
     if not model:
@@ -93,10 +93,10 @@ def simulate_in_parts(
                 "A design says how many trials there are. Leave out trials and sessions."
             )
         named, options, listed = given_values(model, set)
-        tables = iter([through_design(named, plan, options, listed, subjects, seed, label)])
+        tables = through_design(named, plan, options, listed, subjects, seed, label, most_rows)
     else:
         run = Run.of(model, task, subjects, trials, sessions, set, seed)
-        tables = run.tables(rows, label, whole_number("most_rows", most_rows))
+        tables = run.tables(rows, label, most_rows)
     for table in tables:
         frame = pd.DataFrame(table, copy=False)
         frame.attrs["seed"] = seed

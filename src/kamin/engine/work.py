@@ -25,7 +25,7 @@ def using(
 ) -> Iterator[None]:
     """Within this, fits, recoveries and simulations use a cluster, a checkpoint, or both.
 
-    Neither changes any result.
+    Neither changes a result, beyond the last digit of a simulated value.
 
     Args:
         scheduler: a Dask client or cluster, or a scheduler's address.
