@@ -35,7 +35,10 @@ def contrasts(
     for name in labels:  # the reference is the level without a column
         own = matrix.values[:, [names == [name] for names in matrix.variables]]
         rest[name] = (
-            pd.Series(own.any(axis=1)).groupby(frame[name].reset_index(drop=True)).max().idxmin()
+            pd.Series(own.any(axis=1))
+            .groupby(frame[name].reset_index(drop=True), observed=True)
+            .max()
+            .idxmin()
         )
 
     def rows(points: list[Point]) -> Floats:
