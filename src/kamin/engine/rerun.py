@@ -21,6 +21,7 @@ from kamin.engine.play import RESTART, Player, task_columns
 from kamin.engine.program import flags
 from kamin.engine.recording import Recorder
 from kamin.errors import InputError, listing
+from kamin.tasks.bandits import picked
 
 CHANCES = "probability"  # a bandit's column, with each option's chance of paying
 Runs = dict[str, np.ndarray]  # columns as a dataset stores them, with a first axis of runs
@@ -42,8 +43,7 @@ class _Scheduled(Task):
     def step(self, state: Any, trial: Trial, key: Any) -> tuple[Any, dict[str, Any]]:
         if not jax.tree.leaves(state):
             return state, {}
-        choice = trial[str(trial.asked)]
-        listed = (state * choice).sum() if choice.ndim else state[choice]
+        listed = picked(state, trial[str(trial.asked)])
         if self.loss_and_win is None:
             return state, {"outcome": listed}
         loss, win = self.loss_and_win

@@ -46,11 +46,11 @@ def plot_grid(task: AnyTask, values: pd.DataFrame, ax: Any = None, *, phase: int
     return ax
 
 
-def draw_pool(ax: Any, platform: Any, radius: float = 1.0, platform_radius: float = 0.05) -> None:
-    ax.add_patch(Circle((0, 0), radius, fill=False, color=GREY))
-    ax.add_patch(Circle(platform, platform_radius, fill=False, color=ORANGE, zorder=5, lw=1.5))
-    reach, ticks = 1.04 * radius, [-radius, 0, radius]
-    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), xticks=ticks, yticks=ticks, aspect=1)
+def draw_pool(ax: Any, platform: Any) -> None:
+    """The textbook's pool, of radius 1."""
+    ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY))
+    ax.add_patch(Circle(platform, 0.05, fill=False, color=ORANGE, zorder=5, lw=1.5))
+    ax.set(xlim=(-1.04, 1.04), ylim=(-1.04, 1.04), xticks=[-1, 0, 1], yticks=[-1, 0, 1], aspect=1)
     ax.set(xlabel="x (m)", ylabel="y (m)")
 
 

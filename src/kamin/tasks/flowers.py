@@ -11,6 +11,7 @@ from jax import Array
 from kamin.core.columns import Trial
 from kamin.core.task import Task
 from kamin.errors import InputError, whole_number
+from kamin.tasks.bandits import picked
 
 
 class Flowers(Task):
@@ -32,8 +33,7 @@ class Flowers(Task):
 
     def step(self, visits: Array, trial: Trial, key: Array) -> tuple[Array, dict[str, Any]]:
         swapped = visits // self.every % 2
-        yellow = trial.choice[1] if trial.choice.ndim else trial.choice
-        role = (yellow != swapped).astype(int)
+        role = (picked([0, 1], trial.choice) != swapped).astype(int)
         nectar, filled = jnp.asarray(self.nectar)[role], jnp.asarray(self.filled)[role]
         outcome = jnp.where(jax.random.uniform(key) < filled, nectar / filled, 0)
         return visits + 1, {"outcome": outcome, "swapped": swapped > 0}
