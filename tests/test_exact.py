@@ -128,6 +128,15 @@ def test_learners_play_environments_and_the_table_replays(name):
     np.testing.assert_allclose(km.replay("sarsa", table).log_lik_replay, table.log_lik, atol=1e-12)
 
 
+def test_a_models_mistake_is_explained_on_an_environment_too():
+    class Branching(km.models.QLearning):
+        def respond(self, state, trial):
+            return super().respond(state, trial) if trial.stimulus > 0 else None
+
+    with pytest.raises(km.ModelError, match="A Python `if`"):
+        km.simulate(Branching, gymnasium.make("FrozenLake-v1"))
+
+
 def test_only_termination_ends_the_value():
     env = gymnasium.make("FrozenLake-v1", is_slippery=False, max_episode_steps=2)
     table = km.simulate("q_learning(alpha=0, initial=1, gamma=0.9)", env, trials=200, seed=1)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from kamin.core.mistakes import blamed_on
 from kamin.engine.episodes import Episodes
 from kamin.engine.play import LATENT
 from kamin.engine.progress import progress_bar
@@ -34,7 +35,9 @@ def play_hosted(
     @jax.jit
     def choose(lane: Any, state: Any, stimulus: Any, time: Any) -> Any:
         trial = program.trial({"stimulus": stimulus}).before("choice")
-        return program.bound(lane[0], {}).respond(state, trial).sample(player.key(lane, time))
+        model = program.bound(lane[0], {})
+        with blamed_on(model.respond):
+            return model.respond(state, trial).sample(player.key(lane, time))
 
     @jax.jit
     def learn(lane: Any, state: Any, move: Any) -> Any:
