@@ -9,6 +9,18 @@ import numpy as np
 
 from kamin.errors import InputError, unknown
 
+LARGEST_SETTING = 2**63 - 1  # that compiled code can hold
+MOST_STATE = 80_000_000  # numbers, or 0.6 GB; the largest successor representation needs 67 million
+
+
+def check_state_size(numbers: int) -> None:
+    """Refuse a state that would fill the memory. Call this while it is still only a shape."""
+    if numbers > MOST_STATE:
+        raise InputError(
+            f"The state holds {numbers:,} numbers, past the limit of {MOST_STATE:,}. Make the "
+            "arrays that start returns smaller."
+        )
+
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Record:
@@ -46,6 +58,15 @@ class Record:
         if getattr(self, name) not in allowed:
             raise unknown(name, getattr(self, name), allowed)
 
+    def at_most(self, name: str, limit: int) -> None:
+        """For `check`: refuse a setting that would size an array, or a loop, past this limit."""
+        value = getattr(self, name)
+        if value > limit:
+            raise InputError(
+                f"{type(self).__name__}: {name} is {value:,}, past the limit of {limit:,}. Give a "
+                "smaller number."
+            )
+
     def replace(self, **changes: Any) -> Self:
         """A copy with other values."""
         return type(self)(**(vars(self) | changes))
@@ -80,7 +101,7 @@ class Record:
                 if isinstance(value, type(default)):
                     return value
             elif isinstance(default, int):
-                if value == int(value):
+                if value == int(value) and abs(int(value)) <= LARGEST_SETTING:
                     return int(value)
             elif isinstance(default, float | tuple):
                 if np.isfinite(float(value)):

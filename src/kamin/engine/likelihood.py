@@ -9,9 +9,11 @@ import jax
 import numpy as np
 
 from kamin.core.columns import Choice
+from kamin.core.record import check_state_size
 from kamin.data.dataset import Dataset
 from kamin.engine.kernels import Kernel, device_for, has_gpu
 from kamin.engine.program import Program, flags
+from kamin.engine.slopes import WithFiniteSlopes
 from kamin.engine.stimuli import stimuli_apart
 from kamin.engine.threads import side_by_side, thread_count
 from kamin.engine.tiles import kernel, suits_numbers
@@ -20,6 +22,7 @@ from kamin.engine.tracing import Traced
 TILE = 64  # lanes that run in step: eight vectors, whose state stays in the nearest cache
 TILES_PER_CALL = 64
 GPU_TILE = 2**13  # enough to fill one, as each operation is a launch
+MOST_IN_A_TILE = 2**28  # numbers of state, with their derivatives
 WORTH_A_THREAD = 30_000  # trials
 
 
@@ -70,6 +73,7 @@ class Likelihood:
             traced = Traced(
                 lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, example
             )
+            check_state_size(traced.state_size)
             padded = {
                 name: jax.device_put(_padded(values), device_for(traced.runs_alone))
                 for name, values in rows.items()
@@ -80,6 +84,8 @@ class Likelihood:
         self._tiles = TILES_PER_CALL
         if has_gpu() and not traced.runs_alone:
             self._width, self._tiles = GPU_TILE, 1
+        in_a_lane = max(1, traced.state_size * (1 + self.slots * free))
+        self._width = min(self._width, max(1, MOST_IN_A_TILE // in_a_lane))
         self.digest = traced.digest
         self._kernels = {
             count: Kernel(
@@ -90,6 +96,13 @@ class Likelihood:
             )
             for count in (free, 0)
         }
+        # Compiled only if it is ever called.
+        self._careful_kernel = Kernel(
+            traced,
+            f"finite slopes {free} {sorted(rows)}",
+            kernel(WithFiniteSlopes(**vars(program)), free, traced.lane_axis),
+            traced.runs_alone,
+        )
 
     def __call__(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For `theta` of shape (slot, parameter, point) and each point's unit: both results.
@@ -102,7 +115,13 @@ class Likelihood:
         if self._rank is not None:
             order = np.argsort(self._rank[sequence], kind="stable")
             point, sequence = point[order], sequence[order]
-        results = self._lanes(theta.take(point, axis=-1), self._spans.take(sequence, axis=1))
+        theta, spans = theta.take(point, axis=-1), self._spans.take(sequence, axis=1)
+        results = self._lanes(self._kernels[self._free], theta, spans)
+        is_finite = np.isfinite(results)
+        lacks_slope = is_finite[0] & ~is_finite.all(axis=0)
+        if lacks_slope.any():
+            theta, spans = theta[..., lacks_slope], spans[:, lacks_slope]
+            results[1:, lacks_slope] = self._lanes(self._careful_kernel, theta, spans)[1:]
         sums = np.array([np.bincount(point, result, len(unit)) for result in results], float)
         return sums[0], sums[1:].reshape(self.slots, self._free, len(unit))
 
@@ -127,7 +146,7 @@ class Likelihood:
         scaled._trials = _Trials(rows | {column: np.asarray(rows[column]) * factor}, places)
         return scaled
 
-    def _lanes(self, theta: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    def _lanes(self, compiled: Kernel, theta: np.ndarray, spans: np.ndarray) -> np.ndarray:
         """The log-likelihood and each derivative (rows) of each lane (columns)."""
         lanes, tiles = spans.shape[1], -(-spans.shape[1] // self._width)
         threads = min(thread_count(), 1 + int(spans[1].sum()) // WORTH_A_THREAD, tiles or 1)
@@ -136,8 +155,6 @@ class Likelihood:
         theta, spans = (
             _dealt(a, (self._tiles, calls, self._width)) for a in (theta, spans.astype(np.int32))
         )
-
-        compiled = self._kernels[self._free]
 
         def run(call: int) -> np.ndarray:
             count = np.int32(len(range(call, tiles, calls)))
