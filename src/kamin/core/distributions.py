@@ -84,13 +84,7 @@ class Softmax(Distribution):
 
 
 class Greedy(Softmax):
-    """Choose the option with the largest logit, or any of those that tie. `lapse` is epsilon.
-
-    The probability is a staircase in the logits, with no slope for a fit to follow. So `log_prob`
-    has the exact value, but in the logits the slope of a softened rule.
-    """
-
-    SOFTNESS = 0.01
+    """Choose the option with the largest logit, or any of those that tie. `lapse` is epsilon."""
 
     @property
     def probabilities(self) -> Array:
@@ -98,12 +92,7 @@ class Greedy(Softmax):
         return self._with_lapse(best / best.sum(), offered / offered.sum())
 
     def log_prob(self, value: Any) -> Array:
-        near = self._offered / (self.SOFTNESS + self._logits.max() - self._logits) ** 2
-        lapse = jax.lax.stop_gradient(self.lapse)
-        softened = (1 - lapse) * near / near.sum() + lapse * self._offered / self._offered.sum()
-        guide = Categorical(softened).log_prob(value)
-        exact = Categorical(self.probabilities).log_prob(value)
-        return jnp.asarray(exact + (guide - jax.lax.stop_gradient(guide)))
+        return Categorical(self.probabilities).log_prob(value)
 
 
 class Probit(Softmax):

@@ -10,6 +10,7 @@ from kamin.core.priors import DEFAULT_SD, Floats
 from kamin.engine.checkpoints import Stage
 from kamin.engine.progress import progress_bar, still_running
 from kamin.engine.work import batches, pieces
+from kamin.inference import jumps
 from kamin.inference.bfgs import Optimum, minimise
 from kamin.inference.objective import Objective
 from kamin.inference.search import search
@@ -37,6 +38,12 @@ class Problem:
     target: Objective
     posterior: Objective
     present: np.ndarray  # (unit, coordinate): false in a slot that a unit lacks
+    has_jumps: bool
+
+    def curvature(self, objective: Objective, best: Optimum, units: np.ndarray) -> Floats:
+        if self.has_jumps:
+            return jumps.broad_curvature(objective, best.x, units)
+        return objective.hessian(best.x, best.gradient, units)
 
 
 def estimate(
@@ -51,6 +58,10 @@ def estimate(
     def fit_batch(batch: np.ndarray) -> Estimates:
         if isinstance(starts, int):
             best = search(problem.target, batch, starts, seed, still_running)
+            if problem.has_jumps:
+                evolved = jumps.evolve(problem.target, batch, seed, still_running)
+                points = np.concatenate([best.x[..., None], evolved], axis=2)
+                best = jumps.descend(problem.target, points, batch, best, still_running)
         else:
             best = minimise(problem.target, starts[:, batch], batch, on_round=still_running)
         return _judged(problem, best, batch)
@@ -73,12 +84,15 @@ def batches_of(units: int, coordinates: int, starts: int) -> list[np.ndarray]:
 def _judged(problem: Problem, best: Optimum, units: np.ndarray) -> Estimates:
     target, posterior, present = problem.target, problem.posterior, problem.present[units]
     values, slopes = target.values(best.x)
-    hessian = target.hessian(best.x, best.gradient, units)
+    hessian = problem.curvature(target, best, units)
     if target is posterior:
         mode, curvature = best, hessian
     else:
         mode = _mode(posterior, values, units)
-        curvature = posterior.hessian(mode.x, mode.gradient, units)
+        if problem.has_jumps:
+            starts = np.stack([mode.x, posterior.inverse(values)], axis=2)
+            mode = jumps.descend(posterior, starts, units, mode)
+        curvature = problem.curvature(posterior, mode, units)
 
     at_bound = ((best.x <= target.low + 1e-6) | (best.x >= target.high - 1e-6)).T & present
     # A parameter on its bound has no standard error, and the others' hold it there.

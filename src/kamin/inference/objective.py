@@ -61,6 +61,12 @@ class Objective:
         loss, gradient = -log_lik - log_prior, -gradient.reshape(x.shape) * slopes - prior_gradient
         return without_failures(loss, gradient, log_lik if self.likelihood.discrete else None)
 
+    def loss(self, x: Floats, unit: np.ndarray) -> Floats:
+        """The loss alone, which is several times quicker."""
+        log_lik, _ = self.likelihood.without_gradient()(self.theta(self.values(x)[0]), unit)
+        loss = -log_lik - self.log_prior(x)[0]
+        return np.where(np.isfinite(loss), loss, np.inf)
+
     def theta(self, values: Floats) -> Floats:
         """The free parameters with the fixed ones, as the likelihood takes them."""
         slots, points = self.likelihood.slots, values.shape[1]

@@ -15,6 +15,7 @@ from kamin.errors import InputError, listing, whole_number
 from kamin.inference import tables
 from kamin.inference.draws import Distributions
 from kamin.inference.estimates import Estimates, Problem, estimate
+from kamin.inference.jumps import has_jumps
 from kamin.inference.objective import Objective
 from kamin.inference.plan import Plan
 from kamin.inference.search import default_starts
@@ -60,7 +61,9 @@ class Search:
         present[dataset.unit, dataset.slot] = True
 
         starts = _starts(target, plan, units, starts)
-        problem = Problem(target, self.posterior, present.repeat(free, axis=1))
+        with np.errstate(all="ignore"):
+            jumps = has_jumps(target, np.unique(dataset.unit[dataset.scored_per_cell > 0]))
+        problem = Problem(target, self.posterior, present.repeat(free, axis=1), jumps)
         limits = [(str(axes[name].bounds), str(axis.prior)) for name, axis in self.priors.items()]
         inputs = [self.likelihood.digest, [*plan.free], limits, fixed, mle, starts, seed]
         stage = Stage(lambda: [dataset.digest(), *inputs])
