@@ -32,11 +32,15 @@ class Tally:
     axis: str
     levels: Sequence[object]
     conditions: Sequence[str] = ("",)
+    trials: np.ndarray | None = None  # those that the arrays hold, if not each trial once
 
     def by_subject(self, subject: np.ndarray) -> np.ndarray:
         """The means (run, subject, bin), with NaN where a subject has no such trial."""
+        subjects = subject.max() + 1
+        if self.trials is not None:
+            subject = subject[self.trials]
         runs = max(len(np.atleast_2d(array)) for array in (self.value, self.counts, self.bin))
-        shape = runs, subject.max() + 1, len(self.conditions) * len(self.levels)
+        shape = runs, subjects, len(self.conditions) * len(self.levels)
         place = (np.arange(runs)[:, None] * shape[1] + subject) * shape[2] + self.bin
         size = int(np.prod(shape))
         place = np.where(self.counts, place, size).ravel()
@@ -116,7 +120,7 @@ class Behaviour:
         correct = np.take_along_axis(best, choice[..., None], axis=2)[..., 0]
         yield self._curve("share of best choices", correct, scored & ~best.all(axis=2))
         if self._reverses:
-            yield from self._around_reversals(choice, best.argmax(axis=2), scored)
+            yield self._around_reversals(choice, best, scored)
 
     @cached_property
     def _reverses(self) -> bool:
@@ -126,23 +130,24 @@ class Behaviour:
         changes = (np.diff(self.schedule.values, axis=0) != 0).any(axis=1) & (self._place[1:] > 0)
         return bool(0 < changes.mean() < 0.15)
 
-    def _around_reversals(self, choice: Any, best: np.ndarray, scored: Any) -> Iterator[Tally]:
-        trial, sequence = np.arange(len(self._place)), self.dataset.sequence
-        reversal = (best != np.roll(best, 1, axis=1)) & (self._place > 0)
-        last = np.maximum.accumulate(np.where(reversal, trial, 0), axis=1)
-        ahead = np.minimum.accumulate(np.where(reversal, trial, trial[-1])[:, ::-1], axis=1)
-        # A trial that is near both belongs to the reversal before it.
-        after = (trial - last <= AROUND[-1]) & (sequence[last] == sequence) & (last > 0)
-        nearest = np.where(after, last, ahead[:, ::-1])
-        since = trial - nearest
-        near = np.take_along_axis(reversal, nearest, axis=1) & (sequence[nearest] == sequence)
-        yield Tally(
+    def _around_reversals(self, choice: np.ndarray, best: np.ndarray, scored: Any) -> Tally:
+        """Every reversal counts at every lag within its session, however near the next one is."""
+        sequence = self.dataset.sequence
+        leader = np.where(best.sum(axis=2) == 1, best.argmax(axis=2), -1)  # -1 for a tie
+        reverses = (leader >= 0) & (leader != np.roll(leader, 1, axis=1)) & (self._place > 0)
+        # A pair for each lag, and each trial on which any run has a reversal.
+        turns = np.flatnonzero(reverses.any(axis=0))
+        reversal, lag = np.repeat(turns, len(AROUND)), np.tile(AROUND, len(turns))
+        trial = np.clip(reversal + lag, 0, len(sequence) - 1)
+        in_session = (trial == reversal + lag) & (sequence[trial] == sequence[reversal])
+        return Tally(
             "share choosing the new best option",
-            choice == np.take_along_axis(best, nearest, axis=1),
-            scored & near & (since >= AROUND[0]),
-            since - AROUND[0],
+            choice[:, trial] == leader[:, reversal],
+            scored[..., trial] & reverses[:, reversal] & in_session,
+            lag - AROUND[0],
             "trials since a reversal",
             AROUND,
+            trials=trial,
         )
 
     @cached_property

@@ -14,6 +14,8 @@ from kamin.core.task import Task
 from kamin.errors import InputError
 from kamin.tasks.tallies import Trials
 
+MOST_ARMS = 1000  # as many labels as a table's choices may have
+
 
 def picked(values: Any, choice: Array) -> Array:
     """The chosen option's entry, whether the model takes its choice one-hot or as an index."""
@@ -30,6 +32,8 @@ def walked(chances: Array, key: Array, drift: Any, low: Any, high: Any) -> Array
 def check_chances(name: str, chances: Any, example: str, count: int = 0) -> None:
     """Insist on a list of probabilities: `count` of them or, by default, two or more."""
     length = len(chances) if np.ndim(chances) == 1 else 0
+    if length > MOST_ARMS:
+        raise InputError(f"{name} has {length:,} arms, past the limit of {MOST_ARMS:,}.")
     if (length != count if count else length < 2) or not all(0 <= float(p) <= 1 for p in chances):
         raise InputError(
             f"{name} needs a number from 0 to 1 for each of {count or 'two or more'} arms, as in "
@@ -120,6 +124,7 @@ class Drifting(Arms):
 
     def check(self) -> None:
         super().check()
+        self.at_most("arms", MOST_ARMS)
         numbers = not any(map(np.ndim, [self.drift, self.low, self.high]))
         if not (numbers and self.arms >= 2 and self.drift >= 0 and 0 <= self.low < self.high <= 1):
             raise InputError("A drifting bandit needs arms >= 2, drift >= 0, 0 <= low < high <= 1.")

@@ -33,6 +33,10 @@ class Trials:
             return self.numbers("outcome")
         return np.asarray(self.numbers("gain") - np.abs(self.numbers("loss")))
 
+    def after_outcome(self) -> np.ndarray:
+        """The rows that follow a known outcome in their own session."""
+        return np.asarray(self.follows & np.roll(np.isfinite(self.outcomes()), 1))
+
     def repetition(self, *codes: np.ndarray) -> np.ndarray:
         """How many earlier rows of the session have the same codes."""
         order = np.lexsort([*codes, self.session])
@@ -63,14 +67,15 @@ class Trials:
         index = pd.MultiIndex(levels, np.indices(shape[1:]).reshape(len(levels), -1), names=names)
         return pd.Series(means, index if len(levels) > 1 else index.levels[0])[subjects > 0]
 
-    def staying(self, choice: str = "choice", **conditions: Any) -> Any:
-        """How often a choice is repeated, by its outcome and by other conditions of its trial."""
+    def staying(self, choice: str = "choice", rows: Any = True, **conditions: Any) -> Any:
+        """How often a choice on `rows` is repeated, by its outcome and its other conditions."""
         chosen, outcomes = self.labels(choice)[0], self.outcomes()
         shown = np.isfinite(outcomes)
         won = outcomes > outcomes[shown].sum() / max(shown.sum(), 1)
         conditions = {"last_outcome": (~won, ["win", "loss"])} | conditions
         last = {name: (np.roll(codes, 1), labels) for name, (codes, labels) in conditions.items()}
-        return self.means(chosen == np.roll(chosen, 1), self.follows & np.roll(shown, 1), **last)
+        counts = self.after_outcome() & np.roll(rows, 1)
+        return self.means(chosen == np.roll(chosen, 1), counts, **last)
 
 
 def binned(counts: np.ndarray, width: int = 1) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from kamin.core.columns import Trial
-from kamin.tasks.bandits import Drifting, Reversal, check_chances, picked, walked
+from kamin.tasks.bandits import MOST_ARMS, Drifting, Reversal, check_chances, picked, walked
 from kamin.tasks.choice.standard import Columns, Labels, Standard, happens, numbered
 from kamin.tasks.tallies import Trials, binned
 
@@ -21,9 +21,8 @@ class ProbabilisticReversal(Reversal):
     def behaviour(self, table: Any) -> dict[str, Any]:
         trials = Trials(table)
         before = np.roll(trials.outcomes() > 0, 1), ["loss", "win"]
-        return super().behaviour(table) | {
-            "P(stay) by the last two outcomes": trials.staying(the_one_before=before)
-        }
+        staying = trials.staying(rows=trials.after_outcome(), the_one_before=before)
+        return super().behaviour(table) | {"P(stay) by the last two outcomes": staying}
 
 
 class GainsAndLosses(Standard, Drifting):
@@ -49,7 +48,7 @@ class GainsAndLosses(Standard, Drifting):
         chosen, signs = trials.labels("choice")[0], np.nan_to_num(np.sign(trials.outcomes()))
         last = np.roll(1 - signs, 1), ["gain", "neither or both", "loss"]
         stayed = chosen == np.roll(chosen, 1)
-        return {"P(stay)": trials.means(stayed, trials.follows, last_outcome=last)}
+        return {"P(stay)": trials.means(stayed, trials.after_outcome(), last_outcome=last)}
 
     def check(self) -> None:
         super().check()
@@ -84,7 +83,8 @@ class Restless(Standard):
     def check(self) -> None:
         super().check()
         self.between(0, 1, "persistence")
-        self.between(2, 1000, "arms")
+        self.at_most("arms", MOST_ARMS)
+        self.between(2, MOST_ARMS, "arms")
 
 
 class Exploration(Standard):
@@ -213,7 +213,7 @@ class Aversive(Standard):
         gap = (trials.numbers("magnitude1") - trials.numbers("magnitude2")) / 30
         curves = trials.means(
             first,
-            trials.follows,
+            trials.after_outcome(),
             last_punished=(np.roll(punished, 1), ["second", "first"]),
             first_minus_second_magnitude=(gap.round().clip(-2, 2) + 2, np.arange(-60, 61, 30)),
         )
