@@ -289,8 +289,9 @@ def loss_counting(rows, threshold, threshold_sd, bias=0, stickiness=0, kernel_ra
     n, last, kernel = 0, None, np.zeros(2)
     for t in rows:
         switch = stats.norm(threshold, threshold_sd).cdf(n)
-        left = 0.5 if last is None else switch if last else 1 - switch
+        left = switch if last else 1 - switch
         left = np.clip(left + bias + stickiness * (softmax(kernel)[0] - 0.5), 0, 1)
+        left = 0.5 if last is None else left
         yield 1 - left if t.choice else left
         n = 0 if t.outcome else n + 1 if t.choice == last else 1
         kernel += kernel_rate * (np.eye(2)[t.choice] - kernel)

@@ -72,7 +72,7 @@ def test_the_manuals_two_step_hybrid_with_forgetting():
 def test_a_greedy_learner_can_be_fitted():
     model, truth = "foraging_q(choice_rule=greedy, beta=1)", {"alpha": 0.4, "lapse": 0.2}
     table = km.simulate(model, "baited", set=truth, subjects=6, seed=1)
-    fitted = km.fit(model, table, free="lapse", method="mle", starts=200).subjects
+    fitted = km.fit(model, table, free="lapse", method="mle").subjects
     assert fitted["log_lik"].mean() > table["log_lik"].sum() / 6 - 1
     assert dict(fitted[list(truth)].median()) == pytest.approx(truth, abs=0.05)
 
@@ -245,3 +245,9 @@ def test_a_bait_waits_and_choices_match_rewards():
 def test_bad_settings_stop(task):
     with pytest.raises(km.InputError, match=task.split("(")[1].split("=")[0]):
         find_task(task)
+
+
+def test_loss_counting_starts_at_even_odds_whatever_its_bias():
+    table = pd.DataFrame({"choice": [1, 1, 2], "outcome": [0, 1, 0]})
+    replayed = km.replay("loss_counting(bias=0.2, threshold=1)", table)
+    assert list(replayed["p_chosen"][:2]) == pytest.approx([0.5, 0.7])

@@ -65,9 +65,11 @@ class Forager(Learner):
 class LossCounting(Forager):
     """Switch once the run of losses passes a noisy threshold.
 
-    P(switch) = Phi((n - threshold) / threshold_sd), and 0.5 on the first trial
+    P(switch) = Phi((n - threshold) / threshold_sd)
     P(first) <- P(first) + bias + stickiness * (softmax(C)[first] - 0.5), clipped to 0 to 1
     n <- 0 after a reward, 1 after an unrewarded switch, and otherwise n + 1
+
+    The first choice is at even odds, whatever the bias.
     """
 
     threshold: float = between(0, 10, 3.0, doc="losses at which staying and switching are even")
@@ -80,6 +82,7 @@ class LossCounting(Forager):
         if is_zero(self.bias) and is_zero(self.stickiness):
             return logits
         shift = self.bias + self.stickiness * (jax.nn.softmax(kernel)[0] - 0.5)
+        shift *= known.option.sum()  # 0 on the first trial
         shifted = jnp.exp(logits) + shift * jnp.array([1.0, -1.0])
         return log(jnp.clip(shifted, FLOOR, 1))
 
