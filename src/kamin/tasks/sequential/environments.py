@@ -19,7 +19,9 @@ def import_gymnasium() -> Any:
     try:
         import gymnasium
     except ImportError:
-        raise InputError('This needs Gymnasium: pip install "kamin[gymnasium]".') from None
+        raise InputError(
+            'This needs Gymnasium. In a clone of kamin, run pip install ".[gymnasium]".'
+        ) from None
     return gymnasium
 
 
