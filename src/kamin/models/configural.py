@@ -13,6 +13,8 @@ from kamin.errors import whole_number
 from kamin.models.conditioning import Conditioning, us_rate
 from kamin.models.elemental import Learned
 
+MOST_CAUSES = 1000
+MOST_EM_STEPS = 100  # each is compiled apart
 TIE = 1e-9  # between log scores; it goes to the earliest cause
 NEVER = -1e30  # the log of 0, kept finite for the gradient's sake
 
@@ -96,6 +98,7 @@ class _LatentCauses(Conditioning):
     def check(self) -> None:
         super().check()
         whole_number("max_causes", self.max_causes)
+        self.at_most("max_causes", MOST_CAUSES)
 
 
 class LatentCause(_LatentCauses):
@@ -204,3 +207,4 @@ class LatentCauseRW(_LatentCauses):
     def check(self) -> None:
         super().check()
         whole_number("em_steps", self.em_steps)
+        self.at_most("em_steps", MOST_EM_STEPS)

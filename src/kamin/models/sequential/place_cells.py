@@ -18,6 +18,8 @@ from kamin.errors import whole_number
 from kamin.models.sequential.critics import ActorCritic, Latents
 from kamin.models.sequential.linear import Linear, is_last
 
+MOST_CELLS = 100_000
+
 _BEFORE = {"day": Block(resets=False), "pool_radius": Number, "x": Number, "y": Number}
 _AFTER = {
     "outcome": Number,
@@ -61,6 +63,7 @@ class PlaceCells(Linear):
     def check(self) -> None:
         super().check()
         whole_number("cells", self.cells)
+        self.at_most("cells", MOST_CELLS)
 
 
 class PlaceActorCritic(PlaceCells, ActorCritic):

@@ -14,6 +14,7 @@ from kamin.errors import InputError, whole_number
 from kamin.models.sequential.action_values import ActionValues, QLearning, latents_of
 from kamin.models.sequential.critics import Latents
 
+MOST_PLANNING = 100_000  # remembered moves for each real one
 MOST_PAIRS = 8192  # of a state and an action, whose successor matrix then takes 0.5 GB
 
 
@@ -73,6 +74,7 @@ class DynaQ(QLearning):
     def check(self) -> None:
         super().check()
         whole_number("planning", self.planning, least=0)
+        self.at_most("planning", MOST_PLANNING)
 
     def unused(self) -> set[str]:
         return super().unused() | {"trace_decay"}

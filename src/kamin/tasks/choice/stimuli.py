@@ -10,7 +10,7 @@ from jax import Array
 
 from kamin.core.columns import Trial
 from kamin.errors import InputError
-from kamin.tasks.bandits import check_chances, picked
+from kamin.tasks.bandits import MOST_ARMS, check_chances, picked
 from kamin.tasks.choice.standard import Columns, Labels, Standard, happens, numbered, one_of
 from kamin.tasks.tallies import Trials, binned
 
@@ -234,5 +234,7 @@ class SetSizes(Standard):
 
     def check(self) -> None:
         super().check()
-        self.between(self.smallest, 1000, "largest")
-        self.between(2, 1000, "actions")
+        self.at_most("largest", MOST_ARMS)
+        self.at_most("actions", MOST_ARMS)
+        self.between(self.smallest, MOST_ARMS, "largest")
+        self.between(2, MOST_ARMS, "actions")
