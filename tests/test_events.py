@@ -59,7 +59,7 @@ def test_a_clock_that_restarts_or_counts_milliseconds_stops(timed, tmp_path):
     with pytest.raises(km.InputError, match=r"row 16: the onset clock is not later .* --run"):
         events("delta", timed, onset="clock")
     save_events(events("delta", timed, onset="clock", run="part"), tmp_path)
-    assert len(list(tmp_path.glob("sub-s1_task-learning_run-[12]_events.tsv"))) == 2
+    assert len(list(tmp_path.glob("sub-s1_task-learning_run-[01]_events.tsv"))) == 2
     with pytest.raises(km.InputError, match="/ 1000"):
         events("delta", timed.assign(ms=timed["shown"] * 1000), onset="ms")
     with pytest.raises(km.InputError, match="Did you mean 'prediction_error'"):

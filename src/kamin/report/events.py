@@ -2,8 +2,7 @@
 
 import os
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
@@ -12,22 +11,22 @@ import numpy as np
 import pandas as pd
 
 from kamin.catalogue import AnyModel
+from kamin.data.cells import as_text
 from kamin.data.dataset import Dataset
 from kamin.data.expressions import evaluate
 from kamin.data.output import Writer, save_folder
 from kamin.data.reading import Reading, as_list, option
-from kamin.data.roles import combined, first_rows
 from kamin.data.table import Table
 from kamin.data.writing import write_bids_table
 from kamin.engine.replay import replay_trials
 from kamin.errors import InputError, unknown
 from kamin.inference.replaying import resolved
 from kamin.inference.result import AnyFit
+from kamin.report.bids import KEYS, file_names, find_recordings, name_parts
 from kamin.version import __version__
 
 USUAL = ("value_chosen", "prediction", "prediction_error")
 LONGEST_GAP = 300  # seconds between trials, beyond which the onsets are taken for milliseconds
-KEYS = ["subject", "session", "run"]
 
 
 def events(
@@ -45,6 +44,7 @@ def events(
 
     At each onset there is one event of height 1, named after its column, and one for each latent,
     whose `modulation` is the `latent` less its mean in that run. Misses have a type of their own.
+    `subject`, `session` and `run` are text, as the data or their BIDS file names have them.
 
     Args:
         model, data, set, fit, reading: as in `kamin.replay`.
@@ -59,7 +59,8 @@ def events(
         onset = dict.fromkeys([name for name in USUAL if name in latents] or latents, onset)
     for name in onset.keys() - latents.keys():
         raise unknown("latent", name, latents)
-    places, recording = _places(dataset, run)
+    labels, recording = find_recordings(dataset, as_list(run))
+    places = labels.iloc[recording].reset_index(drop=True)
     lasting = _seconds(dataset.table, str(duration))[dataset.rows]
 
     parts = []
@@ -79,7 +80,7 @@ def events(
     table = (
         pd.concat(parts).dropna(subset="onset").sort_values(["recording", "onset"], kind="stable")
     )
-    table = table[[*KEYS, "onset", "duration", "trial_type", "modulation", "latent"]]
+    table = table[[*labels, "onset", "duration", "trial_type", "modulation", "latent"]]
     table.attrs = {"inputs": list(map(str, dataset.table.inputs))}
     return table.reset_index(drop=True)
 
@@ -112,51 +113,29 @@ def _onsets(dataset: Dataset, column: str, recording: np.ndarray) -> np.ndarray:
     return np.asarray(times)
 
 
-def _places(dataset: Dataset, run: str | None) -> tuple[pd.DataFrame, np.ndarray]:
-    """Each trial's subject, session and run, and a number for each different recording."""
-    table, rows = dataset.table, dataset.rows
-    subject = dataset.cells["subject"].to_numpy()[dataset.cell]
-    session = np.full(len(rows), "", object)
-    for codes, texts in map(table.texts, dataset.roles.get("session", ())):
-        session = session + np.array(texts, object)[codes[rows]] + " "
-    within = [pd.factorize(subject)[0], pd.factorize(session)[0]]
-    runs = [table.labels(table.require(name))[0][rows] for name in as_list(run)]
-    recording = combined([*within, table.file[rows], *runs], len(rows))
-    each = pd.Series(combined(within, len(rows))[first_rows(recording)])
-    number = (each.groupby(each).cumcount() + 1).to_numpy()[recording]
-    places = {"subject": subject, "session": pd.Series(session).str.strip(), "run": number}
-    return pd.DataFrame(places), recording
-
-
 def save_events(
-    table: pd.DataFrame, folder: str | os.PathLike[str], task: str = "learning"
+    table: pd.DataFrame, folder: str | os.PathLike[str], task: str | None = None
 ) -> None:
     """Write the table of `kamin.events` as a file for each subject, session and run.
 
     A BIDS name has only letters and digits, so `participants.tsv` lists each subject's own label.
+
+    Args:
+        task: for the names. By default it is that of the data's own files, or else "learning".
     """
-    subjects, sessions = _labels(table["subject"], "sub"), _labels(table["session"], "ses")
-    files: dict[str, Writer] = {}
-    for (subject, session, run), own in table.groupby(KEYS, sort=False):
-        parts = [subjects[subject], session and sessions[session], _labels([task], "task")[task]]
-        name = "_".join(filter(None, [*parts, f"run-{run}" * int(table["run"].max() > 1)]))
-        files[f"{name}_events.tsv"] = partial(write_bids_table, own.drop(columns=KEYS))
+    keys = [name for name in KEYS if name in table]
+    recordings = [own for _, own in table.groupby(keys, sort=False, dropna=False, observed=True)]
+    labels = pd.DataFrame([own.iloc[0] for own in recordings], columns=list(KEYS)).map(as_text)
+    labels["task"] = task or labels["task"].replace("", "learning")
+    if labels.duplicated().any():
+        raise InputError("The files hold several tasks, which cannot share one --task-name.")
+    files: dict[str, Writer] = {
+        f"{name}_events.tsv": partial(write_bids_table, own.drop(columns=keys))
+        for name, own in zip(file_names(labels), recordings, strict=True)
+    }
+    subjects = name_parts(labels["subject"].unique(), "sub")
     people = pd.DataFrame({"participant_id": subjects.values(), "subject": subjects.keys()})
     files["participants.tsv"] = partial(write_bids_table, people)
     record = {"holds": "events", "kamin_version": __version__}
     inputs: Sequence[Path] = [Path(given) for given in table.attrs.get("inputs", ())]
     save_folder(Path(folder).expanduser(), files, record, inputs)
-
-
-def _labels(texts: Iterable[str], key: str) -> dict[str, str]:
-    """Names that differ even where a disk ignores case. A label that is valid keeps its own."""
-    labels: dict[str, str] = {}
-    taken, texts = set[str](), list(dict.fromkeys(texts))
-    for text in sorted(texts, key=lambda text: not re.fullmatch(rf"({key}-)?[A-Za-z0-9]+", text)):
-        letters = unicodedata.normalize("NFKD", text.removeprefix(f"{key}-"))
-        label = stem = re.sub(r"[^A-Za-z0-9]", "", letters)[:60] or "x"
-        while label.lower() in taken:
-            label = f"{stem}x{len(taken)}" if label == stem else f"{label}x"
-        taken.add(label.lower())
-        labels[text] = f"{key}-{label}"
-    return {text: labels[text] for text in texts}
