@@ -295,3 +295,16 @@ def test_one_table_may_hold_many_tracks(write):
     found = measured(pd.concat(parts), write)
     assert list(zip(found["subject"], found["trial"], strict=True)) == swims
     np.testing.assert_allclose(found["path_length"], 115)
+
+
+def test_a_reflection_beyond_the_wall_is_no_position(write):
+    table = SWIM.copy()
+    table.loc[[20, 21, 90], ["X", "Y"]] = 500, 400
+    found = measured(table, write).iloc[0]
+    assert (found["path_length"], found["lost"]) == (pytest.approx(115), 3)
+
+
+def test_a_swim_a_little_beyond_the_wall_is_kept(write):
+    found = measured(SWIM.assign(X=SWIM["X"] - 45), write).iloc[0]
+    assert found["outside_share"] > 0
+    assert (found["path_length"], found["lost"]) == (pytest.approx(115), 0)

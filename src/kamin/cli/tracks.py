@@ -47,7 +47,7 @@ def tracks(
         Path | None, _reading("--data-folder", "DIR", "A sheet's tracks, if not beside it.")
     ] = None,
     column: Annotated[
-        opt.Several, _reading("--column", "ROLE=NAME", "The column of time, x or y.")
+        opt.Several, _reading("--column", "ROLE=NAME", "Of time, x, y, subject, day, trial, probe.")
     ] = None,
     decimal: opt.Decimal = None,
     encoding: opt.Encoding = None,

@@ -63,11 +63,14 @@ def plot_learning(
 ) -> Any:
     """A measure over the trials: the mean of each level of `by`, and its standard error.
 
-    Probe trials are left out.
+    Probe trials are left out, and so are those with a name instead of a number.
     """
     ax = ax or panels(1, 5, 3.2)[1][0]
     _require(measures, measure, by)
     rows = measures[~measures["probe"]]
+    for name in ("day", "trial"):
+        if rows[name].notna().any():
+            rows = rows[rows[name].notna()]
     when = rows[["day", "trial"]].astype(float).fillna(0)
     if rows["subject"].notna().all() and not when.duplicated().any():  # a tracker's own count
         when["trial"] = when["trial"].groupby([rows["subject"], when["day"]]).rank()
@@ -79,7 +82,7 @@ def plot_learning(
         ax.errorbar(curve.index, curve["mean"], curve["sem"], elinewidth=0.7, **style)
     for first in place.groupby(when["day"]).min().iloc[1:]:
         ax.axvline(first - 0.5, color=GREY, linewidth=0.5, linestyle=":")
-    ax.set(xlabel="trial" + " (dotted: a new day)" * (when["day"].nunique() > 1))
+    ax.set(xlabel="trial (dotted: a new day)" if when["day"].nunique() > 1 else "trial")
     ax.set(ylabel=plain(measure.replace("_", " ")))
     ax.xaxis.get_major_locator().set_params(integer=True)
     if by:

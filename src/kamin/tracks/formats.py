@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,13 @@ import pyarrow as pa
 
 from kamin.data.cells import as_text, is_miss, number
 from kamin.data.files import PARQUET, WORKBOOKS, suffix
-from kamin.data.reading import Reading
-from kamin.data.roles import usual_keys
+from kamin.data.reading import Reading, as_list
 from kamin.data.sheets import Sheet, name_key, read_sheets
 from kamin.data.table import Table
 from kamin.errors import InputError, listing, unknown
 from kamin.tracks.arena import CENTIMETRES, SECONDS
+from kamin.tracks.ethovision import ENGLISH
+from kamin.tracks.labels import ROLES, usual_role
 from kamin.tracks.layouts import Layout, clock_seconds
 from kamin.tracks.text import read_text
 
@@ -29,7 +30,6 @@ USUAL_NAMES = {
     "y": ("Y center", "Y centre", "Centre position Y", "Center position Y", "Y", "Y position"),
 }
 SHEET_KEYS = {"trackid", "targetid", "trackfileformat"}
-_LABEL_KEYS = {*usual_keys("subject"), "day", "trial", "probe", "group"}
 _UNIT = re.compile(r"(.*?)\s*[(\[_]([^\W_]+)[)\]]?")
 _UNITS = {*CENTIMETRES, *SECONDS, "px", "pixel", "pixels", "sec", "seconds"}
 
@@ -58,12 +58,17 @@ class TrackReader:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._names: dict[str, Sequence[str]] = dict(USUAL_NAMES)
+        self._label_keys: set[str] = set()
         for role, name in reading.get("columns", {}).items():
-            if role.lower() not in USUAL_NAMES:
-                raise unknown("role in a track named", role, USUAL_NAMES)
-            self._names[role.lower()] = (str(name),)
+            if role.lower() in USUAL_NAMES:
+                self._names[role.lower()] = (str(name),)
+            elif role.lower() in ROLES:
+                self._label_keys.update(map(name_key, as_list(name)))
+            else:
+                raise unknown("role in a track named", role, [*USUAL_NAMES, *ROLES])
         units = ["", *(form.format(unit) for unit in _UNITS for form in ("({})", "[{}]", "_{}"))]
         names = [name for names in self._names.values() for name in names]
+        names += [name for name, english in ENGLISH.items() if english in names]
         self._expected = {name_key(name + unit) for name in names for unit in units} | SHEET_KEYS
         self._known: dict[tuple[bytes, str, str], tuple[Layout, Recording]] = {}
 
@@ -108,6 +113,7 @@ class TrackReader:
             )
             units = [_name_and_unit(sheet.header[i])[1] for i in places]
             below = [cell.lower().strip("()[]") for cell in frame.iloc[:1].to_numpy().ravel()]
+            below = [ENGLISH.get(cell, cell) for cell in below]
             has_units = bool(_UNITS.intersection(below))
             units = below if has_units else units
             frame, lines = frame.iloc[int(has_units) :], sheet.lines[int(has_units) :]
@@ -122,16 +128,17 @@ class TrackReader:
             layout = Layout(
                 sheet.separator, decimal or ".", len(sheet.header), places, clock, first
             )
-            for labels, rows in _labelled_rows(sheet, int(has_units)):
-                recording = _samples(like, time[rows], x[rows], y[rows], _pairs(top) | labels)
-                yield recording, layout if isinstance(rows, slice) else None
+            # A layout reads only the samples, and so is no use where columns hold labels.
+            has_labels = any(_is_label(name, self._label_keys) for name in sheet.header)
+            for labels, rows in _labelled_rows(sheet, int(has_units), self._label_keys):
+                header = _pairs([*top, *labels.items()])
+                recording = _samples(like, time[rows], x[rows], y[rows], header)
+                yield recording, None if has_labels else layout
 
     def _places(self, sheet: Sheet, code: str) -> list[tuple[int, ...]]:
         """The columns of time, x and y, for each track that lies side by side in the sheet."""
-        keys = [
-            {name_key(cell), name_key(_name_and_unit(cell)[0])}
-            for cell in map(as_text, sheet.header)
-        ]
+        cells = [ENGLISH.get(cell, cell) for cell in map(as_text, sheet.header)]
+        keys = [{name_key(cell), name_key(_name_and_unit(cell)[0])} for cell in cells]
         found = {}
         for role, names in self._names.items():
             matches = ([i for i, key in enumerate(keys) if name_key(name) in key] for name in names)
@@ -153,11 +160,17 @@ class TrackReader:
         return list(zip(*found.values(), strict=True))
 
 
-def _labelled_rows(sheet: Sheet, skipped: int) -> list[tuple[dict[str, str], Any]]:
+def _is_label(name: str, named: Collection[str]) -> bool:
+    return name_key(name) in ("group", *named) or usual_role(name) is not None
+
+
+def _labelled_rows(
+    sheet: Sheet, skipped: int, named: Collection[str]
+) -> list[tuple[dict[str, str], Any]]:
     """The labels and rows of each track, if columns name the animal, day or trial."""
     columns = {}
     for name, column in zip(sheet.header, sheet.columns, strict=False):
-        if name_key(name) in _LABEL_KEYS:
+        if _is_label(name, named):
             cells = pd.Series(column[skipped:].cast(pa.large_string()), dtype="string").str.strip()
             if 0 < cells.nunique() <= max(1, len(cells) / 2):  # an `id` may number the samples
                 columns[name] = cells.mask(cells == "").ffill().fillna("")  # as in a merged cell
@@ -193,9 +206,18 @@ def _decimal_mark(cells: pd.Series) -> str | None:
 
 
 def _pairs(top: Sequence[Sequence[Any]]) -> dict[str, str]:
-    """The keys and values above the columns, as EthoVision writes them."""
-    pairs = ((as_text(row[0]).rstrip(":"), as_text(row[1])) for row in top if len(row) > 1)
-    return {key: value for key, value in pairs if key and value}
+    """The fields above the columns, as EthoVision writes them. A name may come twice."""
+    fields: dict[str, str] = {}
+    for row in filter(None, top):
+        name = as_text(row[0]).rstrip(":\N{FULLWIDTH COLON}")
+        name = unique = ENGLISH.get(name, name)
+        count = 1
+        while unique in fields:
+            count += 1
+            unique = f"{name} ({count})"
+        if name:
+            fields[unique] = as_text(row[1]) if len(row) > 1 else ""
+    return fields
 
 
 def _headerless(path: Path, text: str) -> Sheet | None:
@@ -221,10 +243,13 @@ def _workbook_tops(path: Path, sheets: Sequence[Sheet]) -> list[list[Any]]:
     with python_calamine.CalamineWorkbook.from_path(path) as book:
         for sheet in sheets:
             above = int(sheet.lines[0]) - 2 if len(sheet.lines) else 0
+            if above <= 0:
+                tops.append([])
+                continue
             named = [name for name in book.sheet_names if sheet.name == f"{path}:{name}"]
             grids = (
                 book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=above + 1)
-                for name in (named or book.sheet_names) * (above > 0)
+                for name in named or book.sheet_names
             )
             own = (g for g in grids if g and list(map(as_text, g[-1])) == sheet.header)
             tops.append(next(own, [[]])[:-1])

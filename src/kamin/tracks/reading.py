@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kamin.data.files import find_files
 from kamin.data.output import RECORD
-from kamin.data.reading import Reading, settle
+from kamin.data.reading import Reading, as_list, settle
 from kamin.errors import InputError, counted, listing, unknown
 from kamin.tracks.arena import CENTIMETRES, SECONDS, Arena, read_arena
 from kamin.tracks.calibration import read_calibration
 from kamin.tracks.camera import film_file
+from kamin.tracks.experiment import Entry, read_experiment
 from kamin.tracks.formats import NotATrack, Recording, TrackReader
-from kamin.tracks.labels import Entry, read_experiment, selected, tidy_labels
+from kamin.tracks.labels import ROLES, selected, tidy_labels
 from kamin.tracks.misfits import with_arenas_judged
 from kamin.tracks.track import Track, Tracks
 
@@ -54,7 +54,8 @@ def read_tracks(
         data_folder: where a sheet's track files are, if not beside it.
         repair: drop samples outside the pool, and resample at the median interval.
         cut: end each track but a probe at its first sample in the goal.
-        columns: the names of the columns "time", "x" and "y", if they are unusual.
+        columns: the columns of "time", "x" and "y", and the header fields or columns of
+            "subject", "day", "trial" and "probe", if their names are unusual.
     """
     options: Any = {"columns": columns, "decimal": decimal, "encoding": encoding, "sheet": sheet}
     settle(options)
@@ -74,10 +75,12 @@ def read_tracks(
     else:
         folder = Path(data_folder).expanduser() if data_folder else None
         recordings = _recordings(sources, folder, options, inputs, notes)
-        tracks, labels, from_headers = _in_arenas(recordings, arena, unit, calibration)
+        tracks, given, headers = _in_arenas(recordings, arena, unit, calibration)
+        labels, from_headers = tidy_labels(given, headers, _named_labels(columns or {}), notes)
     labels = selected(labels, covariates, where)
     labels = labels[[name for name in labels if name not in from_headers] + from_headers]
     tracks = with_arenas_judged([tracks[row] for row in labels.index], notes)
+    tracks = [track.without_reflections() for track in tracks]
     if repair:
         tracks = [track.repaired() for track in tracks]
     if cut:
@@ -92,13 +95,21 @@ def read_tracks(
     return Tracks(tracks, labels.reset_index(drop=True), notes, inputs, from_headers, settings)
 
 
+def _named_labels(columns: Mapping[str, str]) -> dict[str, str]:
+    return {
+        role.lower(): ",".join(as_list(names)) or "none"
+        for role, names in columns.items()
+        if role.lower() in ROLES
+    }
+
+
 def _in_arenas(
     recordings: Iterator[tuple[Entry, Recording | InputError]],
     arena: Arena | Source | None,
     unit: str | None,
     calibration: Any,
-) -> tuple[list[Track], pd.DataFrame, list[str]]:
-    """The tracks, their labels, and the labels that only the files' headers gave."""
+) -> tuple[list[Track], list[dict[str, str]], list[Mapping[str, str]]]:
+    """The tracks, what their paths or a sheet say of each, and what their own files say."""
     usual = read_arena(arena) if isinstance(arena, str | os.PathLike) else arena
     arena_in = functools.cache(lambda path: read_arena(path) if path else usual)
     correct = None if calibration is None else read_calibration(calibration)
@@ -119,7 +130,7 @@ def _in_arenas(
     if not any(len(track.time) for track in tracks):
         name, problem = given[0]["track"], tracks[0].problem
         raise InputError(problem if problem.endswith(".") else f"Track {name}: {problem}.")
-    return tracks, *tidy_labels(given, headers)
+    return tracks, given, headers
 
 
 def _recordings(

@@ -10,6 +10,8 @@ from kamin.data.roles import USUAL_NAMES, usual_keys
 from kamin.data.sheets import name_key
 from kamin.errors import InputError
 from kamin.tasks.sequential.water_maze import COMPASS
+from kamin.tracks.animals import names_animal
+from kamin.tracks.ethovision import recording_order
 from kamin.tracks.labels import STRUCTURE
 from kamin.tracks.track import Track, Tracks
 
@@ -31,6 +33,8 @@ _TAKEN |= {
     "run",
     "visit",
     "date",
+    "day",
+    "probe",
 }
 
 
@@ -66,7 +70,9 @@ def track_steps(tracks: Tracks, *, step: float = STEP, guidance: bool = True) ->
         for name in labels.columns.drop([*STRUCTURE, "arena"], errors="ignore")
         if name not in tracks.headers or _is_of_animals(labels, name)
     ]
-    last = labels[["probe"] * labels["probe"].any().item() + ["track", *factors]]
+    last = labels[["probe", "track", *factors]]
+    if not labels["probe"].any():
+        last = last.drop(columns="probe")
     taken = _TAKEN | set(map(name_key, moves))
     last = last.rename(columns={n: f"given_{n}" for n in factors if name_key(n) in taken})
     before, after = (part.iloc[owner].reset_index(drop=True) for part in (first, last))
@@ -77,29 +83,52 @@ def track_steps(tracks: Tracks, *, step: float = STEP, guidance: bool = True) ->
 
 def _is_of_animals(labels: pd.DataFrame, name: str) -> bool:
     """Whether a field of the files' headers tells animals apart, as a group does."""
+    if names_animal(name):  # the column `subject` says as much
+        return False
     within = labels.groupby("subject")[name].nunique(dropna=False).max()
     return bool(within == 1 < labels[name].nunique())
 
 
 def _ordered(tracks: Tracks) -> pd.DataFrame:
     """The labels of the usable tracks, with each animal's trials numbered across its days."""
-    labels = tracks.labels.sort_values(["day", "trial"], kind="stable")
+    labels = tracks.labels
     if len(labels) == 1:
         labels = labels.fillna({"subject": "1"})
-    partly = [name for name in ("day", "trial") if labels[name].isna().nunique() > 1]
-    unclear = labels["subject"].isna() | labels.duplicated(["subject", "day", "trial"])
-    if (unclear := unclear | labels[partly].isna().any(axis=1)).any():
-        raise Unordered(
-            f"The subject, day and trial of track {labels['track'][unclear].iloc[0]} do not give "
-            "it a place of its own. List them in an experiment sheet, or name them in a pattern "
-            "such as 'tracks/{subject}_day{day}_{trial}.csv'."
-        )
+    if labels["subject"].isna().any():
+        raise _no_place(labels[labels["subject"].isna()])
+    rows = [row for _, swims in labels.groupby("subject", sort=False) for row in _in_order(swims)]
+    labels = labels.loc[rows]
     labels["trial"] = labels.groupby("subject").cumcount() + 1
     labels = labels[[not tracks.tracks[row].problem for row in labels.index]]
     if labels.empty:
         raise Unordered("No track fits its arena.")
-    animal = pd.factorize(tracks.labels["subject"])[0][labels.index]
-    return labels.iloc[np.argsort(animal, kind="stable")]
+    return labels
+
+
+def _in_order(swims: pd.DataFrame) -> pd.Index:
+    """One animal's tracks by day and trial, or by the tracker's clock if some have no number."""
+    day = "day_label" if "day_label" in swims else "day"
+    repeated = swims.duplicated([day, "trial"]) & swims["trial"].notna()
+    if repeated.any():  # a clock would order them, but they may be two animals of one name
+        raise _no_place(swims[repeated])
+    unclear = swims.duplicated(["day", "trial"])
+    unclear |= swims["day"].isna() & swims["day"].notna().any()
+    unclear |= swims["trial"].isna() & swims.duplicated("day", keep=False)
+    if not unclear.any():
+        return swims.sort_values(["day", "trial"]).index
+    order = recording_order(swims)
+    if order is None:
+        raise _no_place(swims[unclear])
+    return order.sort_values().index
+
+
+def _no_place(labels: pd.DataFrame) -> Unordered:
+    return Unordered(
+        f"The subject, day and trial of track {labels['track'].iloc[0]} do not give it a place of "
+        "its own. List them in an experiment sheet, name them in a pattern such as "
+        "'tracks/{subject}_day{day}_{trial}.csv', or name a field of the files' headers, as in "
+        '--column "subject=Animal ID".'
+    )
 
 
 def _steps(track: Track, step: float, guidance: bool, probe: bool) -> dict[str, np.ndarray]:

@@ -17,6 +17,7 @@ MOST_OUTSIDE = 0.05  # of a track's samples, which allows for reflections
 LEAST_EXTENT = 0.025  # radii, which a track in metres stays under in a pool in centimetres
 MOST_RESAMPLED = 10**7
 FARTHEST = 3  # radii, beyond which a stray sample is a code such as 9999
+JUMP = 4  # times the usual move between samples, which no swimmer makes
 LONGEST, SLOWEST = 300, 0.05  # seconds, and radii a second: no swim is both longer and slower
 
 
@@ -77,6 +78,27 @@ class Track:
         """Whether it fits its arena but for a few samples, which `repaired` would drop."""
         is_outside = self.outside > 0 and abs(self.position).max() > WALL_SLACK * self.arena.radius
         return bool(is_outside and not self.problem)
+
+    def without_reflections(self) -> "Track":
+        """With the stays beyond the wall that begin and end in a jump counted as lost."""
+        if not self.strays():
+            return self
+        is_outside = abs(self.position) > WALL_SLACK * self.arena.radius
+        moves = abs(np.diff(self.position))
+        # The track's two ends count as jumps, since nothing shows how it came or went.
+        is_jump = np.concatenate([[True], moves > JUMP * np.median(moves), [True]])
+        edges = np.flatnonzero(np.diff(is_outside, prepend=False, append=False))
+        kept = np.ones(len(self.time), bool)
+        for start, end in edges.reshape(-1, 2):
+            if is_jump[start] and is_jump[end]:
+                kept[start:end] = False
+        return replace(
+            self,
+            time=self.time[kept],
+            position=self.position[kept],
+            weight=None if self.weight is None else self.weight[kept],
+            lost=self.lost + int(np.count_nonzero(~kept)),
+        )
 
     def is_too_slow(self) -> bool:
         """Whether its seconds are more likely frames or milliseconds."""
@@ -155,7 +177,9 @@ class Tracks:
     def __repr__(self) -> str:
         subjects, lost = self.labels["subject"].nunique(), sum(track.lost for track in self)
         samples = sum(len(track.time) for track in self)
-        swims = counted(len(self), "track") + f" of {counted(subjects, 'subject')}" * bool(subjects)
+        swims = counted(len(self), "track")
+        if subjects:
+            swims += f" of {counted(subjects, 'subject')}"
         lines = [f"{swims}: {counted(samples, 'sample')} kept, {lost:,} lost."]
         if irregular := sum(track.weight is not None for track in self):
             lines.append(f"Irregular sampling in {irregular:,}: samples are weighted by time.")
@@ -163,8 +187,10 @@ class Tracks:
         if patchy := [name for name, track in named if track.lost > len(track.time) / 3]:
             lines.append(f"Over a quarter of the samples are lost in {listing(patchy, 5)}.")
         if strays := [name for name, track in named if track.strays()]:
-            lines.append(f"Samples beyond the wall lengthen {listing(strays, 5)}. See --repair.")
+            lines.append(f"The path goes beyond the wall in {listing(strays, 5)}. Check the arena.")
         if problems := [f"{name}: {track.problem}" for name, track in named if track.problem]:
             lines.append(f"{counted(len(problems), 'track')} cannot be measured in the arena:")
-            lines += [f"  {line}" for line in problems[:5] + ["..."] * (len(problems) > 5)]
+            lines += [f"  {line}" for line in problems[:5]]
+            if len(problems) > 5:
+                lines.append("  ...")
         return "\n".join(lines + self.notes)
