@@ -308,3 +308,9 @@ def test_a_swim_a_little_beyond_the_wall_is_kept(write):
     found = measured(SWIM.assign(X=SWIM["X"] - 45), write).iloc[0]
     assert found["outside_share"] > 0
     assert (found["path_length"], found["lost"]) == (pytest.approx(115), 0)
+
+
+def test_rows_of_units_and_totals_are_no_animals(write):
+    rows = [(rat, t, x, y) for rat in "ab" for t, x, y in SAMPLES]
+    table = [("Rat", "Time", "X", "Y"), ("", "[secs]", "", ""), *rows, ("Total", 10, 62, 88)]
+    assert list(read_tracks(write(text(table)), CAMERA).labels["subject"]) == ["a", "b"]

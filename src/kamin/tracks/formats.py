@@ -177,7 +177,10 @@ def _labelled_rows(
     if not columns:
         return [({}, slice(None))]
     labels = pd.DataFrame(columns)
-    groups = labels.groupby(list(labels), sort=False).indices.values()
+    groups = list(labels.groupby(list(labels), sort=False).indices.values())
+    # A lone row at the top or the bottom holds units or totals.
+    ends = (0, len(labels) - 1)
+    groups = [rows for rows in groups if len(rows) > 1 or rows[0] not in ends] or groups
     return [
         ({name: text for name, text in labels.iloc[rows[0]].items() if text}, rows)
         for rows in sorted(groups, key=lambda rows: rows[0])
