@@ -121,6 +121,11 @@ def test_a_doubt_about_the_animals_stops(read, fields, message, subject, animals
     assert read(exports, subject="none").labels["subject"].isna().all()
 
 
+def test_a_species_is_no_animal(read):
+    with pytest.raises(km.InputError, match="subject=Nr"):
+        read(study(Animal=["Rat", "Rat"], Nr=[1, 2]))
+
+
 def test_animals_that_only_their_arenas_tell_apart(read):
     exports = [export(1, {}, Arena_name=name) for name in ("A1", "A2")]
     with pytest.raises(km.InputError, match="subject=Arena name"):
@@ -184,6 +189,10 @@ def test_each_experiment_counts_its_trials_from_one(read):
     first = export(9, {"Rat": "a"}, Experiment="Mon", Start_time="05/20/2019 10:00:00.000")
     second = export(2, {"Rat": "a"}, Experiment="Tue", Start_time="05/21/2019 09:00:00.000")
     assert swum(read([second, first])) == ["track2", "track1"]
+    first = export(9, {"Rat": "a"}, Experiment="Mon", Start_time="05/06/2019 10:00:00.000")
+    second = export(2, {"Rat": "a"}, Experiment="Tue", Start_time="06/05/2019 09:00:00.000")
+    with pytest.raises(km.InputError, match="place of its own"):
+        swum(read([second, first]))
 
 
 def test_one_name_twice_on_a_trial_is_not_one_animal(read):

@@ -38,6 +38,8 @@ def animal_fields(fields: pd.DataFrame, headers: Sequence[Mapping[str, str]]) ->
     exports = [header for header in headers if ethovision.is_export(header)]
     slots = ethovision.slot_fields(fields) if exports else []
     candidates = [name for name in fields if names_animal(name) and name not in slots]
+    if exports:
+        candidates = [name for name in candidates if not _says_what_kind(fields[name])]
     if not candidates:
         _refuse_unusual_names(fields, exports)
         return []
@@ -52,6 +54,11 @@ def animal_fields(fields: pd.DataFrame, headers: Sequence[Mapping[str, str]]) ->
         _refuse_two_spellings(fields[name].dropna(), name)
         _refuse_shared_name(fields, name)
     return chosen
+
+
+def _says_what_kind(texts: pd.Series) -> bool:
+    """Whether a field has only such values as `rat`, or XT's `Subject 1`."""
+    return bool(texts.dropna().str.fullmatch(f"{_ANIMAL}s?|subject 1", case=False).all())
 
 
 def _use(name: str) -> str:

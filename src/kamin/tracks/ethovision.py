@@ -9,8 +9,6 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from kamin.data.cells import date_ranks
-
 # XT's Chinese interface translates its exports.
 ENGLISH = {
     "标题行数": "Number of header lines",
@@ -54,10 +52,8 @@ def lab_fields(header: Mapping[str, str]) -> list[str]:
 def recording_order(headers: pd.DataFrame) -> pd.Series | None:
     """Each track's place in time, from 1, if XT's clock or its count of trials gives each one."""
     orders = []
-    if "Start time" in headers and headers["Start time"].notna().all():
-        by_clock = date_ranks(headers["Start time"].astype(str).tolist())
-        if len(by_clock) == 1:  # there are two where day and month can be swapped
-            orders.append(pd.Series(by_clock[0], headers.index))
+    if "Start time" in headers:
+        orders += _by_clock(headers["Start time"])
     # The count starts again in each experiment.
     is_one_experiment = "Experiment" not in headers or headers["Experiment"].nunique() <= 1
     if "Trial name" in headers and is_one_experiment:
@@ -67,3 +63,14 @@ def recording_order(headers: pd.DataFrame) -> pd.Series | None:
         if order.notna().all() and order.is_unique:
             return order.rank().astype(int)
     return None
+
+
+def _by_clock(stamps: pd.Series) -> list[pd.Series]:
+    """The order of stamps such as 05/25/2019 14:54:10.041, unless day and month may be swapped."""
+    digits = stamps.astype("string").str.replace(r"\W+", " ", regex=True)
+    orders = []
+    for date in ("%m %d %Y", "%d %m %Y", "%Y %m %d"):
+        times = pd.to_datetime(digits, format=f"{date} %H %M %S %f", errors="coerce")
+        if times.notna().all():
+            orders.append(times.rank())
+    return orders[:1] if all(order.equals(orders[0]) for order in orders) else []
