@@ -36,6 +36,11 @@ def test_a_list_of_arms_has_the_same_limit():
         km.tasks.Bandit(probabilities=[0.5] * 1001)
 
 
+def test_the_steps_of_a_task_that_never_ends_have_a_limit():
+    with pytest.raises(km.InputError, match="steps is 100,000,000, past the limit"):
+        km.tasks.Crawler(steps=100_000_000)
+
+
 class Hoarder(km.Model):
     beta: float = km.positive(1.0)
 

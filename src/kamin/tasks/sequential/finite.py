@@ -14,6 +14,7 @@ from kamin.core.features import index_of
 from kamin.core.task import Sequential
 from kamin.errors import InputError, whole_number
 
+MOST_STEPS = 10_000_000  # of one trial of a task that never ends
 MOST_ENTRIES = 50_000_000  # phases x states x actions x the most successors of one action
 
 
@@ -102,6 +103,8 @@ class Finite(Sequential):
 
     def check(self) -> None:
         whole_number("every", self.every)
+        if self.continuing:  # otherwise `steps` is only a time-out
+            self.at_most("steps", MOST_STEPS)
 
 
 @jax.tree_util.register_static
