@@ -26,6 +26,13 @@ class Threshold(km.Model):
         return values + self.alpha * trial.choice * (trial.outcome - values), {}
 
 
+class Smooth(Threshold):
+    theta = 0.5
+
+    def respond(self, values, trial):
+        return km.Softmax(self.beta * values)
+
+
 def best_on_grid(rows, alpha, initial, lead):
     """The best log-likelihood of following `lead(values)`, which is 1, -1 or 0 for a guess."""
     values, follows, defies = [initial + 0 * alpha, initial + 0 * alpha], 0, 0
@@ -77,11 +84,10 @@ def test_a_greedy_choice_reaches_the_best_of_a_fine_grid():
     assert (fitted.log_lik > np.array(grid) - 1e-3).all()
 
 
-class Picky(Threshold):
+class Picky(Smooth):
     """Ignores a reward below its threshold, so the likelihood has a single jump."""
 
-    def respond(self, values, trial):
-        return km.Softmax(self.beta * values)
+    theta: float = km.unit(0.5)
 
     def learn(self, values, trial):
         felt = trial.outcome * (0.95 * trial.outcome > self.theta)
@@ -93,6 +99,11 @@ def test_a_single_jump_near_a_bound_is_found():
     fitted = km.fit(Picky, table, method="mle").subjects
     assert fitted.log_lik.item() >= table.log_lik.sum()
     assert fitted.theta.item() >= 0.95
+
+
+def test_a_model_without_decisions_is_not_even_probed(table, monkeypatch):
+    monkeypatch.setattr(jumps, "_stretches", None)
+    assert km.fit(Smooth, table, method="map").subjects.converged.all()
 
 
 def test_a_kink_is_left_to_the_gradient(table, monkeypatch):

@@ -11,6 +11,7 @@ import numpy as np
 from kamin.core.columns import Choice
 from kamin.core.record import check_state_size
 from kamin.data.dataset import Dataset
+from kamin.engine.decisions import takes_decisions
 from kamin.engine.kernels import Kernel, device_for, has_gpu
 from kamin.engine.program import Program, flags
 from kamin.engine.slopes import WithFiniteSlopes
@@ -74,6 +75,7 @@ class Likelihood:
                 lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, example
             )
             check_state_size(traced.state_size)
+            self.may_jump = takes_decisions(program, theta, example)
             padded = {
                 name: jax.device_put(_padded(values), device_for(traced.runs_alone))
                 for name, values in rows.items()

@@ -13,7 +13,7 @@ from kamin.core.priors import Floats
 from kamin.inference.bfgs import Optimum, minimise
 from kamin.inference.objective import Objective
 
-OBLIQUE = 16  # stretches in which to look for a jump, besides two along each coordinate
+OBLIQUE = 32  # stretches in which to look for a jump, besides two along each coordinate
 HALVINGS = 30  # after which only a jump still shows in a stretch
 SMALLEST_JUMP = 0.01  # nats
 HOPELESS = 1e7  # a loss as great only marks values that the data rule out, such as too long a delay
@@ -35,7 +35,7 @@ def has_jumps(objective: Objective, units: np.ndarray) -> bool:
     The gradients at the ends of a stretch predict the rise along it. Each stretch is halved, and
     the half with the larger surprise is kept. A curve or a kink soon holds none, but a jump stays.
     """
-    if not objective.axes or not len(units):
+    if not (objective.likelihood.may_jump and objective.axes and len(units)):
         return False
     first, last = _stretches(objective)
     count = first.shape[1]
