@@ -105,6 +105,7 @@ class NaturalPrior:
 
     def __init__(self, distribution: Any, link: Link, text: str) -> None:
         self.distribution, self.link, self.text = distribution, link, text
+        self._inverse_cdf = _inverse_cdf(distribution)
         self.below = distribution.cdf(link.low)
         self.mass = distribution.cdf(link.high) - self.below
         if not self.mass > 1e-9:
@@ -120,7 +121,7 @@ class NaturalPrior:
         return at, (after - before) / (2 * step)
 
     def quantile(self, share: Floats) -> Floats:
-        return np.asarray(self.link.inverse(self.distribution.ppf(self.below + self.mass * share)))
+        return np.asarray(self.link.inverse(self._inverse_cdf(self.below + self.mass * share)))
 
     def __str__(self) -> str:
         return self.text
@@ -176,7 +177,7 @@ _FAMILIES = {
 
 
 def make_prior(given: Any, low: float, high: float) -> tuple[Link, Prior]:
-    """Read a prior given as text or as a frozen SciPy distribution, within `low` to `high`."""
+    """Read a prior given as text or as a SciPy distribution, within `low` to `high`."""
     text = given
     if isinstance(given, str):
         family, (first, second) = _parsed(given, [*_FAMILIES, *_LINKS], "two numbers", "1, 2")
@@ -189,13 +190,53 @@ def make_prior(given: Any, low: float, high: float) -> tuple[Link, Prior]:
         from scipy import stats  # slow to import, and the default priors do without it
 
         given = _FAMILIES[family](stats, first, second)  # type: ignore[no-untyped-call]
-    elif hasattr(given, "logpdf"):
-        text = f"scipy.stats.{given.dist.name}{given.args} {given.kwds or ''}".strip()
+    elif is_scipy_distribution(given):
+        text = scipy_text(given)
     else:
-        raise InputError(f"{given!r} is no prior. Give text such as 'beta(2, 2)'.")
+        raise InputError(
+            f"{given!r} is no prior. Give text such as 'beta(2, 2)', or a SciPy distribution "
+            "with its numbers, such as scipy.stats.beta(2, 2)."
+        )
+    _check_continuous(given, text)
     first, last = given.support()
-    link = Link(max(low, first), min(high, last))
+    link = Link(max(low, float(first)), min(high, float(last)))
     return link, NaturalPrior(given, link, text)
+
+
+def is_scipy_distribution(given: Any) -> bool:
+    """Whether it is a frozen one, as `norm(0, 1)`, or of the newer kind, as `Normal(mu=0)`."""
+    if isinstance(given, type):
+        return False
+    return _is_frozen(given) or all(hasattr(given, name) for name in ("icdf", "logpdf", "logcdf"))
+
+
+def scipy_text(distribution: Any) -> str:
+    """A SciPy distribution as it would be written, on one line."""
+    if _is_frozen(distribution):
+        numbers = [str(number) for number in distribution.args]
+        numbers += [f"{key}={number}" for key, number in distribution.kwds.items()]
+        return f"scipy.stats.{distribution.dist.name}({', '.join(numbers)})"
+    return "scipy.stats." + " ".join(str(distribution).split())
+
+
+def _is_frozen(given: Any) -> bool:
+    return hasattr(given, "ppf") and hasattr(given, "dist")
+
+
+def _inverse_cdf(distribution: Any) -> Any:
+    return distribution.ppf if _is_frozen(distribution) else distribution.icdf
+
+
+def _check_continuous(distribution: Any, text: str) -> None:
+    """Stop unless it is one valid distribution with a density."""
+    with np.errstate(all="ignore"):
+        median = _inverse_cdf(distribution)(0.5)
+    if np.ndim(median):
+        raise InputError(f"The prior {text} is several distributions. Give it single numbers.")
+    if not np.isfinite(median):
+        raise InputError(f"The prior {text} has no mass anywhere. Check its numbers.")
+    if hasattr(distribution, "pmf") and distribution.pmf(median) > 0:
+        raise InputError(f"The prior {text} is discrete. Give a continuous distribution.")
 
 
 def prior_of(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kamin.core.parameters import Parameter
-from kamin.core.priors import prior_of
+from kamin.core.priors import is_scipy_distribution, prior_of
 from kamin.engine.assignment import Assignment
 
 
@@ -53,7 +53,9 @@ class Population:
 
 
 def is_distribution(given: Any) -> bool:
-    return hasattr(given, "ppf") or (isinstance(given, str) and ("(" in given or given == "prior"))
+    if isinstance(given, str):
+        return "(" in given or given == "prior"
+    return is_scipy_distribution(given)
 
 
 def _drawn(parameter: Parameter, given: Any, seed: list[int], count: int) -> np.ndarray:

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from kamin.core.priors import is_scipy_distribution, scipy_text
+
 
 def as_html(text: str, tables: Mapping[str, pd.DataFrame]) -> str:
     """The summary, and the start of each table that has rows, folded away."""
@@ -41,9 +43,8 @@ def _code(value: Any, name: str) -> str:
         return f"{{{', '.join(f'{key!r}: {_code(v, name)}' for key, v in value.items())}}}"
     if isinstance(value, os.PathLike):
         return repr(os.fspath(value))
-    if hasattr(value, "ppf"):
-        numbers = [*map(repr, value.args), *(f"{key}={v!r}" for key, v in value.kwds.items())]
-        return f"scipy.stats.{value.dist.name}({', '.join(numbers)})"
+    if is_scipy_distribution(value):
+        return scipy_text(value)
     if isinstance(value, str | int | float | None) or hasattr(value, "traced"):
         return value.__name__ if isinstance(value, type) else repr(value)
     return str(getattr(value, "__name__", name))
