@@ -17,7 +17,8 @@ from kamin.data.sheets import name_key
 from kamin.data.sources import read_table
 from kamin.data.table import Table
 from kamin.errors import InputError, counted, listing, unknown
-from kamin.inference.groups.formulas import SPELLING, Formula
+from kamin.inference.groups.formula_terms import SPELLING
+from kamin.inference.groups.formulas import Formula
 
 # Under these names, numbers other than 0 and 1 are codes and not amounts.
 LASTING_NAMES = "group grp cohort diagnosis dx sex gender genotype strain"  # a subject has one

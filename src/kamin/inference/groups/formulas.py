@@ -1,6 +1,5 @@
 """Formulas such as `alpha ~ group + age`, and the model matrix that one gives."""
 
-import ast
 import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -12,16 +11,14 @@ import pandas as pd
 
 from kamin.core.priors import Floats
 from kamin.errors import InputError, listing
+from kamin.inference.groups.formula_terms import (
+    SPELLING,
+    check_compared_labels,
+    functions,
+    variables_of,
+)
 
 INTERCEPT = "Intercept"
-# A formula is evaluated, and may come from someone else's fit folder, so it can call only these.
-FUNCTIONS = (
-    "C I center scale standardize poly bs cr cc log log2 log10 log1p exp sqrt abs where clip "
-    "isin treatment sum helmert diff Treatment Sum Helmert Diff Poly"
-)
-_SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.Tuple, ast.Name)
-_NO_VARIABLES = ("np", "contr", "Treatment", "Sum", "Helmert", "Diff", "Poly")
-SPELLING = "A name with spaces or signs needs backticks, as in --formula 'alpha ~ `PHQ-9`'."
 
 
 def split_formulas(given: str | Sequence[str] | None) -> dict[str, str]:
@@ -85,12 +82,12 @@ class Formula:
 
     @property
     def variables(self) -> list[str]:
-        return list(dict.fromkeys(name for f in self._factors for name in _variables(f)))
+        return list(dict.fromkeys(name for f in self._factors for name in variables_of(f)))
 
     @property
     def transformed(self) -> set[str]:
         """The variables that stand in an expression, such as `log(age)`."""
-        return {name for f in self._factors for name in _variables(f) if name != f.expr}
+        return {name for f in self._factors for name in variables_of(f) if name != f.expr}
 
     @property
     def labelled(self) -> set[str]:
@@ -100,7 +97,7 @@ class Formula:
 
     def at(self, matrix: Matrix, frame: pd.DataFrame) -> Floats:
         """The rows that other values of the variables would have in a matrix."""
-        return self._evaluated(matrix.spec, frame).values
+        return self._evaluated(matrix.spec, frame, whole_study=False).values
 
     def matrix(self, frame: pd.DataFrame) -> Matrix:
         for name in self.variables:
@@ -108,6 +105,8 @@ class Formula:
                 raise InputError(
                     f"{name} is the same for every subject. Leave it out of the formula."
                 )
+        for factor in self._factors:
+            check_compared_labels(factor, frame)
         matrix = self._evaluated(self._terms, frame)
         size = np.abs(matrix.values).max(axis=0)
         diagonal = np.abs(np.diagonal(np.linalg.qr(matrix.values / np.where(size, size, 1)).R))
@@ -124,54 +123,33 @@ class Formula:
         parts = [
             type(term)(factors)
             for term in self._terms
-            if (factors := [f for f in term.factors if {*_variables(f)} & {*changing}])
+            if (factors := [f for f in term.factors if {*variables_of(f)} & {*changing}])
         ]
         return self._evaluated([self._terms[0], *dict.fromkeys(parts)], frame)
 
-    def _evaluated(self, terms: Any, frame: pd.DataFrame) -> Matrix:
+    def _evaluated(self, terms: Any, frame: pd.DataFrame, whole_study: bool = True) -> Matrix:
         """From a list of terms, or the `spec` of an earlier matrix."""
         import formulaic
 
         try:
             with np.errstate(all="ignore"):
                 matrix: Any = formulaic.model_matrix(
-                    terms, frame, context={}, output="numpy", na_action="raise"
+                    terms, frame, context=functions(whole_study), output="numpy", na_action="raise"
                 )
             values = np.array(matrix, float)
         except Exception as error:
+            if isinstance(error.__cause__, InputError):  # formulaic wraps what a function raises
+                raise InputError(f"In {self.text!r}: {error.__cause__}") from None
             raise InputError(f"{self.text!r} cannot be computed: {_first_line(error)}") from None
         if not np.isfinite(values).all():
             raise InputError(f"{self.text!r} is not a finite number for every subject.")
         spec = matrix.model_spec
         variables = [
-            list(dict.fromkeys(name for f in part.term.factors for name in _variables(f)))
+            list(dict.fromkeys(name for f in part.term.factors for name in variables_of(f)))
             for part in spec.structure
             for _ in part.columns
         ]
         return Matrix(list(spec.column_names), values, variables, spec)
-
-
-def _variables(factor: Any) -> list[str]:
-    """The columns that a factor reads. One that does more than compute is refused."""
-    if factor.eval_method.value != "python":
-        return [factor.expr] if factor.eval_method.value == "lookup" else []
-    quoted = {f"_{i}_": name for i, name in enumerate(re.findall(r"`([^`]+)`", factor.expr))}
-    places = iter(quoted)
-    tree = ast.parse(re.sub(r"`[^`]+`", lambda _: next(places), factor.expr), mode="eval")
-    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.expr)]
-    called = [node.func for node in nodes if isinstance(node, ast.Call)]
-    for node in nodes:
-        if isinstance(node, ast.Attribute) or node in called:
-            allowed = getattr(node, "attr", getattr(node, "id", "")) in FUNCTIONS.split()
-        else:
-            allowed = isinstance(node, (*_SYNTAX, ast.Call))
-        if not allowed:
-            raise InputError(
-                f"A formula cannot compute {factor.expr}. It has C() for labels, I() for "
-                f"arithmetic, and functions such as log, center and poly. {SPELLING}"
-            )
-    names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
-    return [quoted.get(name, name) for name in names if name not in _NO_VARIABLES]
 
 
 def _first_line(error: Exception) -> str:
