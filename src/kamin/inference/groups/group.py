@@ -15,6 +15,9 @@ from kamin.inference.groups.members import Normals
 # that heads to 0 is held where it is this low, which widens errors by 2% at most.
 FLOOR = 0.04
 LARGEST_GROWTH = 2.5  # of a variance in one step
+# The least share of the total variance that a drawn covariance keeps in any direction. As an SD it
+# is a hundredth of a member's own error, which is as good as 0 and can still be inverted.
+LEAST_DRAWN = 1e-4
 _BOTH = (0, 1), (0, 1)  # a sum over members and coordinates
 
 
@@ -201,7 +204,7 @@ def plausible_groups(
         whiten @ change @ whiten.T, lambda v: np.exp(v.clip(-9, 9) + 1.5 / degrees) - 1
     )
     within = of_eigenvalues(
-        whiten @ group.covariance @ whiten.T + growth, lambda v: np.maximum(v, 1e-9)
+        whiten @ group.covariance @ whiten.T + growth, lambda v: np.maximum(v, LEAST_DRAWN)
     )
     return Group(group.coefficients + errors[:, :terms], total @ within @ total.T * layout.free)
 
@@ -223,7 +226,8 @@ def widened(
     def move(i: int) -> None:
         other = Group(plausible.coefficients[i], plausible.covariance[i])
         shift = (other.prior(layout).mean - centre) @ whiten.T
-        prior = np.linalg.inv(whiten @ other.covariance @ whiten.T)
+        # A general inverse would not stay symmetric where a variance is small.
+        prior = of_eigenvalues(whiten @ other.covariance @ whiten.T, np.reciprocal)
         root = np.linalg.inv(np.linalg.cholesky(precision - one + prior)).mT
         pull = np.einsum("nij,nj->ni", precision, at.slope - shift) + shift
         mean = centre + (shift + np.einsum("nij,nj->ni", root @ root.mT, pull)) @ at.root.T

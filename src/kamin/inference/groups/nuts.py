@@ -33,7 +33,9 @@ def sample_with_nuts(
         import numpyro
         from numpyro import distributions, infer
     except ImportError:
-        raise InputError("--method nuts needs NumPyro: pip install 'kamin[nuts]'.") from None
+        raise InputError(
+            '--method nuts needs NumPyro. In a clone of kamin, run: pip install ".[nuts]"'
+        ) from None
     if priors.not_normal:
         raise InputError("--method nuts takes link_normal and probit_normal priors only.")
     log_lik, group = _log_lik(search, layout), fitted.group
