@@ -15,7 +15,7 @@ from scipy import optimize, special, stats
 
 import kamin as km
 from kamin.engine import kernels
-from kamin.inference.groups import group, importance
+from kamin.inference.groups import group, importance, uncertainty
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.members import Normals
 
@@ -50,7 +50,7 @@ def test_worked_example_step_by_step():
     for _ in range(60):
         at = group.improved(layout, at, posterior(at), np.array([np.inf]))[0]
     assert np.append(*at) == pytest.approx([0.21156240, 1.66295013, 0.31525125], abs=1e-8)
-    errors = np.sqrt(group.uncertainty(layout, at, posterior(at)).diagonal())
+    errors = np.sqrt(uncertainty.uncertainty(layout, at, posterior(at)).diagonal())
     assert errors == pytest.approx([0.42876313, 0.61224836, 0.37423459], abs=1e-8)
 
 
@@ -212,6 +212,17 @@ def test_many_sessions_are_members_with_errors_clustered_by_subject():
         km.fit(Measured, table, by="session", method="mcmc")
 
 
+def test_the_interval_of_an_sd_counts_subjects_and_not_their_sessions():
+    """Sessions that only repeat a subject's value leave about the chi-squared interval."""
+    generator = np.random.default_rng(0)
+    own = stats.norm.ppf((np.arange(30) + 0.5) / 30)
+    y = generator.normal(own.repeat(10), 0.01)
+    table = measurements(y, 1e-4, np.repeat(range(30), 10), session=np.tile(range(10), 30))
+    found = row(km.fit(Measured, table, by="session", method="em", validate=False), "link_sd")
+    expected = np.sqrt((own**2).sum() / stats.chi2.ppf([0.975, 0.025], 29))
+    assert [found.low, found.high] == pytest.approx(expected, rel=0.05)
+
+
 def test_draws_follow_the_posterior_and_survive_saving(tmp_path):
     fit = km.fit(Measured, EXAMPLE, formula="x ~ group")
     km.save(fit, tmp_path, report=False)
@@ -241,7 +252,7 @@ def test_draws_move_to_the_posterior_under_another_group():
     before, after = posterior(first), posterior(other)
     steps = np.linalg.cholesky(before.covariance[0]).T[:, None]
     z = before.mean + 2**0.5 * np.concatenate([steps, -steps])  # with exactly its moments
-    moved = group.widened(layout, first, before, group.Group(*(a[None] for a in other)), z)
+    moved = uncertainty.widened(layout, first, before, group.Group(*(a[None] for a in other)), z)
     assert moved.mean(axis=0) == pytest.approx(after.mean)
     assert np.cov(moved[:, 0].T, ddof=0) == pytest.approx(after.covariance[0])
 

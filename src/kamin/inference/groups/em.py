@@ -8,7 +8,14 @@ import numpy as np
 from kamin.core.priors import Floats
 from kamin.engine.progress import still_running
 from kamin.inference.groups import importance
-from kamin.inference.groups.group import Group, improved, matched, reliabilities
+from kamin.inference.groups.group import (
+    NARROW_RELIABILITY,
+    NARROW_VARIANCE,
+    Group,
+    improved,
+    matched,
+    reliabilities,
+)
 from kamin.inference.groups.importance import Sample, Weighed
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.members import Normals, Scorer, laplace
@@ -50,9 +57,8 @@ class EM:
             totals.append(np.nansum(evidence))
             stride = stride / 2 if totals[-1] < totals[-2] else min(1.5 * stride, 1)
             # A mean creeps where its SD is small, and that is where Laplace's rounds are exact.
-            narrow = (reliabilities(layout, group, peak) < 0.3) & (
-                prior.covariance.diagonal() < 0.25
-            )
+            narrow = reliabilities(layout, group, peak) < NARROW_RELIABILITY
+            narrow &= prior.covariance.diagonal() < NARROW_VARIANCE
             group = improved(layout, group, peak, self.widest, stride=stride)[0]
             pull = (group.prior(layout).mean - prior.mean) @ np.linalg.inv(prior.covariance)
             start = peak.mean + np.einsum("nij,nj->ni", peak.covariance, pull)

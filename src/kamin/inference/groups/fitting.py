@@ -1,5 +1,6 @@
 """One model's hierarchical fit, from the search of each subject to its tables."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,12 +19,13 @@ from kamin.inference.groups.covariates import Variables
 from kamin.inference.groups.effects import Effects
 from kamin.inference.groups.em import EM, State
 from kamin.inference.groups.formulas import Formula
-from kamin.inference.groups.group import Group, plausible_groups, uncertainty, widened
+from kamin.inference.groups.group import Group
 from kamin.inference.groups.hyperpriors import Hyperpriors
 from kamin.inference.groups.layout import Layout, lay_out, only
 from kamin.inference.groups.members import Members, Normals, laplace
 from kamin.inference.groups.options import Options
 from kamin.inference.groups.sampling import sample
+from kamin.inference.groups.uncertainty import plausible_groups, steadied, uncertainty, widened
 from kamin.inference.single import Fitted, Search
 
 PLAUSIBLE_GROUPS = 2000
@@ -36,19 +38,20 @@ WIDEST = {"logit": 6.0, "log": 4.0, "probit": 3.5, "identity": np.inf}  # of a g
 def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
     axes, sampling = search.priors, options.method != "em" and bool(search.priors)
     layout, stated, formulas = _layout(search, variables, options)
-    if sampling and 1 < layout.subjects < len(layout.subject):
+    if sampling and layout.clustered:
         raise InputError(
             f"MCMC takes at most {MOST_CROSSED_LEVELS} levels of --by for each of several "
             "subjects. Use --method em, whose errors are clustered by subject, or leave out --by."
         )
     priors = Hyperpriors(search.plan, axes, layout) if sampling else None
     widest = np.array([WIDEST[axis.link.name] for axis in axes.values()])[layout.parameter]
-    scorer, effects = _scorer(search, layout, search.likelihood), Effects(layout, axes, stated)
+    likelihood = _likelihood(search, layout)
+    scorer, effects = _scorer(search, layout, likelihood), Effects(layout, axes, stated)
     em = EM(scorer, layout, widest, [options.seed])
     with np.errstate(all="ignore"):  # a point that fails has no weight, and is no event
-        state, scores = _by_em(search, em, options)
+        state, posterior, scores = _by_em(search, likelihood, em, options)
         record, notes = results.described(search, layout, state, variables.by, sampling)
-        group, posterior = state.group, state.posterior
+        group = state.group
         joint = uncertainty(layout, group, posterior)
         plausible = plausible_groups(
             layout, group, posterior, joint, PLAUSIBLE_GROUPS, [*em.seed, 0, 4]
@@ -84,8 +87,10 @@ def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
     return fitted
 
 
-def _by_em(search: Search, em: EM, options: Options) -> tuple[State, dict[str, Floats]]:
-    """EM's fit, and each member's scores for comparing models."""
+def _by_em(
+    search: Search, likelihood: Likelihood, em: EM, options: Options
+) -> tuple[State, importance.Weighed, dict[str, Floats]]:
+    """EM's fit, the posteriors that its errors rest on, and each member's scores."""
     label = f"Fitting the group of {search.plan.name}" if options.progress else None
     stage = Stage(lambda: em.layout)
     with progress_bar(label, 2 + 2 * options.validate) as bar:
@@ -98,19 +103,19 @@ def _by_em(search: Search, em: EM, options: Options) -> tuple[State, dict[str, F
         scores = dict.fromkeys(
             ("log_evidence", "log_evidence_sampled"), state.posterior.log_evidence
         )
-        scores["log_evidence_laplace"] = laplace(em.scorer, prior, everyone, modes)[1]
+        peak, scores["log_evidence_laplace"] = laplace(em.scorer, prior, everyone, modes)
         if options.validate:
             scores["cv_subjects"] = stage.once(
                 "folds", lambda: validation.held_out_subjects(em, state)
             )
             bar.update()
             early = _scorer(
-                search, em.layout, search.likelihood.up_to(validation.early_trials(search.dataset))
+                search, em.layout, likelihood.up_to(validation.early_trials(search.dataset))
             )
             scores["cv_later"] = stage.once(
                 "later", lambda: validation.later_trials(em, state, early)
             )
-    return state, scores
+    return state, steadied(em.layout, state.group, state.posterior, peak), scores
 
 
 def _layout(
@@ -148,6 +153,20 @@ def _layout(
     return layout, stated, formulas
 
 
+def _likelihood(search: Search, layout: Layout) -> Likelihood:
+    """Of the trials that inform the group.
+
+    A constant response in one session or condition would draw the whole group's noise to 0, so
+    its trials are not scored. They still teach the model.
+    """
+    dataset = search.dataset
+    constant = ~tables.telling(dataset) & (layout.member >= 0)
+    dropped = dataset.scored & constant[dataset.cell]
+    if not dropped.any():
+        return search.likelihood
+    return search.plan.likelihood(replace(dataset, scored=dataset.scored & ~dropped))
+
+
 def _scorer(search: Search, layout: Layout, likelihood: Likelihood) -> Members:
     axes, fixed = list(search.priors.values()), list(search.plan.fixed.values())
     return Members(likelihood, axes, fixed, layout, search.dataset)
@@ -160,5 +179,7 @@ def _alone(search: Search, layout: Layout) -> Normals:
         x[:, j] = axis.inverse(search.estimates.value[:, j])
         error = search.estimates.se[:, j] / axis.value(x[:, j])[1]
         variance[:, j] = np.fmin(error, axis.spread) ** 2
+    constant = (search.dataset.scored_per_cell > 0) & ~tables.telling(search.dataset)
+    x[constant] = layout.average(x, ~constant)  # its own estimates are at a limit
     typical = layout.average(variance)[layout.parameter]
     return Normals(layout.nearest(np.nan_to_num(x)), np.diag(typical)[None])

@@ -1,4 +1,4 @@
-"""The group's distribution: its update from the members' posteriors, and its uncertainty."""
+"""The group's distribution, and its update from the members' posteriors."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kamin.core.priors import Floats
-from kamin.engine.threads import side_by_side
 from kamin.inference.groups.importance import Weighed
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.members import Normals
@@ -14,11 +13,12 @@ from kamin.inference.groups.members import Normals
 # A member's reliability is the share of the group's variance that its own data remove. A variance
 # that heads to 0 is held where it is this low, which widens errors by 2% at most.
 FLOOR = 0.04
+LEAST_VARIANCE = 1e-8  # in any direction, for members who seem to be known exactly and to agree
 LARGEST_GROWTH = 2.5  # of a variance in one step
-# The least share of the total variance that a drawn covariance keeps in any direction. As an SD it
-# is a hundredth of a member's own error, which is as good as 0 and can still be inverted.
-LEAST_DRAWN = 1e-4
-_BOTH = (0, 1), (0, 1)  # a sum over members and coordinates
+# Below this reliability and this variance, a group is so narrow that every likelihood is close to
+# normal across it, and Laplace's approximation is as good as exact.
+NARROW_RELIABILITY, NARROW_VARIANCE = 0.3, 0.25
+OVER_MEMBERS_AND_COORDINATES = (0, 1), (0, 1)  # the axes that `tensordot` sums
 
 
 class Group(NamedTuple):
@@ -38,34 +38,51 @@ def matched(layout: Layout, posterior: Normals) -> Group:
     return Group(coefficients, scatter * layout.free)
 
 
-class _Evidence:
-    """The slope and curvature of each member's log evidence, where the group's covariance is 1."""
+class Evidence:
+    """The slope and curvature of each member's log evidence, where the group's covariance is I.
+
+    A member's evidence is its likelihood averaged over its prior, Normal(mean, I). Derivatives of
+    its logarithm are therefore moments of the posterior, whose mean is m and covariance P:
+
+        slope      g = m - mean     the gradient in the prior's mean
+        curvature  C = I - P        minus the Hessian in that mean
+        (g g' - C) / 2              the gradient in the prior's covariance
+
+    C is 0 for a member whose data say nothing and I for one that is known exactly, so its average
+    is the reliability. With X the member's design, the coefficients have the score X' g and the
+    information X' C X.
+    """
 
     def __init__(self, layout: Layout, group: Group, posterior: Normals | Weighed) -> None:
         self.root = np.linalg.cholesky(group.covariance)
-        whiten = np.linalg.inv(self.root)
-        self.design = whiten @ layout.design
-        self.slope = (posterior.mean - group.prior(layout).mean) @ whiten.T
-        self.curvature = np.eye(len(whiten)) - whiten @ posterior.covariance @ whiten.T
+        self.whiten = np.linalg.inv(self.root)
+        self.design = self.whiten @ layout.design
+        self.slope = (posterior.mean - group.prior(layout).mean) @ self.whiten.T
+        self.curvature = np.eye(len(self.root)) - self.whitened(posterior.covariance)
         self.reliability = self.curvature.mean(axis=0) * layout.free
         self.scores = np.einsum("nip,ni->np", self.design, self.slope)
-        self.information = np.tensordot(self.design, self.curvature @ self.design, _BOTH)
+        self.information = np.tensordot(
+            self.design, self.curvature @ self.design, OVER_MEMBERS_AND_COORDINATES
+        )
+
+    def whitened(self, covariance: Floats) -> Floats:
+        return self.whiten @ covariance @ self.whiten.T
 
     def inverse_information(self, least: float, uphill: bool = True) -> Floats:
         """Of the coefficients, with at least a share of what known members would give.
 
         Where the evidence curves upward, a step takes that curvature's size, and an error none.
         """
-        complete = np.tensordot(self.design, self.design, _BOTH)
+        if_known = np.tensordot(self.design, self.design, OVER_MEMBERS_AND_COORDINATES)
         # A fold of a cross-validation may lack a level.
-        complete += np.diag(1e-9 * complete.diagonal() + (complete.diagonal() == 0))
-        whiten = np.linalg.inv(np.linalg.cholesky(complete))
-        share = whiten @ self.information @ whiten.T
-        return (
-            whiten.T
-            @ of_eigenvalues(share, lambda v: 1 / np.maximum(np.abs(v) if uphill else v, least))
-            @ whiten
-        )
+        if_known += np.diag(1e-9 * if_known.diagonal() + (if_known.diagonal() == 0))
+        to_shares = np.linalg.inv(np.linalg.cholesky(if_known))
+
+        def inverted(shares: Floats) -> Floats:
+            return 1 / np.maximum(np.abs(shares) if uphill else shares, least)
+
+        inverse = of_eigenvalues(to_shares @ self.information @ to_shares.T, inverted)
+        return to_shares.T @ inverse @ to_shares
 
 
 def improved(
@@ -81,42 +98,81 @@ def improved(
     Returns the group, the nats that a whole step promises, and the step in standard errors.
     `widest` limits each coordinate's SD. The mean moves by an SD at most, which sampled points
     can follow, or else by `stride`.
-    """
-    at = _Evidence(layout, group, posterior)
-    count, size = at.slope.shape
-    score = at.scores.sum(axis=0)
-    reach, least = (
-        np.maximum(np.sqrt(group.covariance.diagonal()), stride),
-        1e-4 if stride else FLOOR / 2,
-    )
-    while True:
-        move = at.inverse_information(least) @ score
-        if not (((layout.design @ move) ** 2).mean(axis=0) > reach**2).any():
-            break
-        least *= 2
-    shift = at.design @ move
-    slope = at.slope - (at.curvature @ shift[..., None])[..., 0]
 
-    one, blocks = np.eye(size), at.curvature * layout.free
-    up = of_eigenvalues(at.reliability, lambda v: np.maximum(v, FLOOR) ** 0.5)
-    down, excess = np.linalg.inv(up), slope.T @ slope / count * layout.free - up @ up
-    gain = of_eigenvalues((blocks @ blocks).mean(axis=0), lambda v: np.maximum(v, FLOOR**2) ** -0.5)
+    In the terms of `Evidence`, with sums and averages over the N members:
+
+    1. The coefficients move by d = (sum X' C X)^-1 sum X' g, which is Newton's step, and gains
+       d' (sum X' g) / 2. Each slope is then g - C X d.
+    2. The covariance goes from I to I + D. With the excess E = mean(g g' - C), the evidence
+       changes by N tr(E D) / 2 - sum tr(C D C D) / 4, where the second term takes the expected
+       Hessian. That is largest where mean(C D C) = E, and there it is N tr(E D) / 4.
+    3. That equation is solved by D = A E A, with the gain A = mean(C C)^-1/2. This is exact for
+       one coordinate or for members who share one C. Otherwise it still leads uphill, and is 0
+       only where E is, so the optimum is the same.
+
+    The plain M-step is this one with every C taken as I in the Hessians. It therefore covers only
+    a share C of the way for a mean, and C squared for a variance.
+    """
+    evidence = Evidence(layout, group, posterior)
+    members, size = evidence.slope.shape
+    identity = np.eye(size)
+
+    score = evidence.scores.sum(axis=0)
+    move = _move_of_coefficients(layout, group, evidence, stride)
+    shift = evidence.design @ move
+    slope = evidence.slope - (evidence.curvature @ shift[..., None])[..., 0]
+
+    # The reliability counts as FLOOR at least, so a variance below that level is pushed no lower.
+    root_reliability = floored_power(evidence.reliability, FLOOR, 0.5)
+    excess = slope.T @ slope / members * layout.free - root_reliability @ root_reliability
+    curvature = evidence.curvature * layout.free
+    gain = floored_power((curvature @ curvature).mean(axis=0), FLOOR**2, -0.5)
 
     def stepped(length: float) -> Floats:
         """The covariance after a step, within its limits."""
-        limits = 1 / LARGEST_GROWTH, LARGEST_GROWTH
-        ratio = of_eigenvalues(one + length * gain @ excess @ gain, lambda v: v.clip(*limits))
-        ratio = down @ of_eigenvalues(up @ ratio @ up, lambda v: np.maximum(v, FLOOR)) @ down
-        covariance = at.root @ ratio @ at.root.T * layout.free
+        growth = _limited(identity + length * gain @ excess @ gain, root_reliability)
+        covariance = evidence.root @ growth @ evidence.root.T * layout.free
+        if np.linalg.eigvalsh(covariance).min(initial=1) < LEAST_VARIANCE:
+            covariance = floored_power(covariance, LEAST_VARIANCE) * layout.free
         narrower = np.minimum(1, widest / np.sqrt(covariance.diagonal()))
         return np.asarray((covariance + covariance.T) / 2 * narrower[:, None] * narrower)
 
-    whole, whiten, share = stepped(1), np.linalg.inv(at.root), min(pace, 1)
-    change = whiten @ whole @ whiten.T - one
-    promise = move @ score / 2 + count / 4 * abs((change * excess).sum())
-    step = np.concatenate([shift.mean(axis=0) @ up, (up @ change @ up).ravel() / 2**0.5])
+    whole = stepped(1)
+    change = evidence.whitened(whole) - identity
+    promise = move @ score / 2 + members / 4 * abs((change * excess).sum())
+    step_of_mean = shift.mean(axis=0) @ root_reliability
+    step_of_covariance = (root_reliability @ change @ root_reliability).ravel() / 2**0.5
+    step = np.concatenate([step_of_mean, step_of_covariance])
+
+    share = min(pace, 1)
     covariance = stepped(pace) if pace > 1 else share * whole + (1 - share) * group.covariance
     return Group(group.coefficients + share * move, covariance), float(promise), step
+
+
+def _move_of_coefficients(
+    layout: Layout, group: Group, evidence: Evidence, stride: float
+) -> Floats:
+    """Newton's step, damped where the information is least until every mean is within reach."""
+    score = evidence.scores.sum(axis=0)
+    reach = np.maximum(np.sqrt(group.covariance.diagonal()), stride)
+    least_share = 1e-4 if stride else FLOOR / 2
+    while True:
+        move = evidence.inverse_information(least_share) @ score
+        squared_shift = ((layout.design @ move) ** 2).mean(axis=0)
+        if not (squared_shift > reach**2).any():
+            return move
+        least_share *= 2
+
+
+def _limited(growth: Floats, root_reliability: Floats) -> Floats:
+    """The factor of a covariance, kept moderate and such that the reliability stays at FLOOR.
+
+    A small reliability is in proportion to the variance, so it grows by the same factor.
+    """
+    moderate = of_eigenvalues(growth, lambda v: v.clip(1 / LARGEST_GROWTH, LARGEST_GROWTH))
+    new_reliability = floored_power(root_reliability @ moderate @ root_reliability, FLOOR)
+    inverse_root = np.linalg.inv(root_reliability)
+    return np.asarray(inverse_root @ new_reliability @ inverse_root)
 
 
 def reliabilities(layout: Layout, group: Group, posterior: Normals | Weighed) -> Floats:
@@ -125,121 +181,12 @@ def reliabilities(layout: Layout, group: Group, posterior: Normals | Weighed) ->
     return np.asarray(1 - own / group.covariance.diagonal())
 
 
-def uncertainty(layout: Layout, group: Group, posterior: Normals | Weighed) -> Floats:
-    """The covariance of the coefficients and then of the free entries of the group's covariance.
-
-    It inverts the observed information, with each member's likelihood taken as normal.
-    """
-    at = _Evidence(layout, group, posterior)
-    (p, q), terms, curvature = layout.entries, len(layout.terms), at.curvature
-    half, entries = np.where(p == q, 0.5, 1), np.arange(len(p))
-    moved = np.zeros((len(at.slope), len(p), len(at.root)))  # each entry's unit matrix @ slope
-    moved[:, entries, p] += half * at.slope[:, q]
-    moved[:, entries, q] += half * at.slope[:, p]
-    pulled = moved @ curvature
-    traces = [
-        (curvature[:, a, p] * curvature[:, b, q] + curvature[:, a, q] * curvature[:, b, p]).sum(0)
-        for a, b in zip(p, q, strict=True)
-    ]
-    expected = np.reshape(traces, (len(p), len(p))) * half[:, None] * half
-    observed = np.tensordot(moved, pulled, ((0, 2), (0, 2))) - expected
-    cross = np.tensordot(at.design, pulled, ((0, 1), (0, 2)))
-
-    alone = at.inverse_information(1e-4, uphill=False)
-    remainder = observed - cross.T @ alone @ cross
-    interior = np.linalg.eigvalsh(at.reliability).min(initial=1) > 1.5 * FLOOR
-    if not (interior and np.linalg.eigvalsh(remainder - expected / 10).min(initial=1) > 0):
-        # There is no peak, as where a variance is at 0.
-        least = len(at.slope) * FLOOR**2 / 8
-        cross, remainder = 0 * cross, of_eigenvalues(expected, lambda v: np.maximum(v, least))
-    of_entries, lean = np.linalg.inv(remainder), alone @ cross
-    joint = np.block(
-        [
-            [alone + lean @ of_entries @ lean.T, -lean @ of_entries],
-            [-of_entries @ lean.T, of_entries],
-        ]
-    )
-    if 1 < layout.subjects < len(layout.subject):
-        joint[:terms], joint[:, :terms] = 0, 0
-        joint[:terms, :terms] = _jackknife(layout, at, alone)
-    unwhiten = np.eye(len(joint))
-    unwhiten[terms:, terms:] = half * (
-        at.root[np.ix_(p, p)] * at.root[np.ix_(q, q)]
-        + at.root[np.ix_(p, q)] * at.root[np.ix_(q, p)]
-    )
-    return np.asarray(unwhiten @ joint @ unwhiten.T)
-
-
-def _jackknife(layout: Layout, at: _Evidence, inverse: Floats) -> Floats:
-    """The covariance of the coefficients where members are sessions, from leaving out subjects."""
-    whole, shifts = np.linalg.inv(inverse), []
-    for subject in range(layout.subjects):
-        own = layout.subject == subject
-        lost = np.tensordot(at.design[own], at.curvature[own] @ at.design[own], _BOTH)
-        shifts.append(np.linalg.pinv(whole - lost, 1e-9) @ at.scores[own].sum(axis=0))
-    # The intervals widen by subjects / degrees of freedom, which the jackknife already holds.
-    return np.asarray(np.array(shifts).T @ shifts * (layout.degrees.min() / layout.subjects) ** 2)
-
-
-def plausible_groups(
-    layout: Layout, group: Group, posterior: Weighed, joint: Floats, count: int, seed: list[int]
-) -> Group:
-    """Draws (draw, ...) of the group, spread as its estimate is, for what is derived from it."""
-    (p, q), terms, generator = layout.entries, len(layout.terms), np.random.default_rng(seed)
-    scale = np.sqrt(joint.diagonal())
-    root = scale[:, None] * of_eigenvalues(
-        joint / scale / scale[:, None], lambda v: np.abs(v) ** 0.5
-    )
-    half = generator.standard_normal((count // 2, len(joint))) @ root.T
-    degrees = layout.degrees.min(initial=layout.independent)
-    half[:, :terms] *= np.sqrt(layout.independent / generator.chisquare(degrees, (len(half), 1)))
-    errors = np.concatenate([half, -half])
-    at = _Evidence(layout, group, posterior)
-    change = np.zeros((len(errors), *at.root.shape))
-    change[:, p, q] = change[:, q, p] = errors[:, terms:]
-    # Errors multiply the total variance, the group's and the measurement's, which skews them.
-    total = at.root @ of_eigenvalues(at.reliability, lambda v: np.maximum(v, FLOOR) ** -0.5)
-    whiten = np.linalg.inv(total)
-    growth = of_eigenvalues(
-        whiten @ change @ whiten.T, lambda v: np.exp(v.clip(-9, 9) + 1.5 / degrees) - 1
-    )
-    within = of_eigenvalues(
-        whiten @ group.covariance @ whiten.T + growth, lambda v: np.maximum(v, LEAST_DRAWN)
-    )
-    return Group(group.coefficients + errors[:, :terms], total @ within @ total.T * layout.free)
-
-
-def widened(
-    layout: Layout, group: Group, posterior: Weighed, plausible: Group, z: np.ndarray
-) -> np.ndarray:
-    """Draws (draw, member, coordinate) under the fitted group, moved to plausible groups in turn.
-
-    Where members shrink far, most of the doubt about them is doubt about the group. A draw keeps
-    its place in the posterior, which moves as it would under a normal likelihood.
-    """
-    at = _Evidence(layout, group, posterior)
-    whiten, one, centre = np.linalg.inv(at.root), np.eye(len(at.root)), group.prior(layout).mean
-    precision = of_eigenvalues(one - at.curvature, lambda v: 1 / v.clip(1e-12, 1))
-    standardise = np.linalg.cholesky(precision).mT @ whiten
-    moved = np.empty_like(z)
-
-    def move(i: int) -> None:
-        other = Group(plausible.coefficients[i], plausible.covariance[i])
-        shift = (other.prior(layout).mean - centre) @ whiten.T
-        # A general inverse would not stay symmetric where a variance is small.
-        prior = of_eigenvalues(whiten @ other.covariance @ whiten.T, np.reciprocal)
-        root = np.linalg.inv(np.linalg.cholesky(precision - one + prior)).mT
-        pull = np.einsum("nij,nj->ni", precision, at.slope - shift) + shift
-        mean = centre + (shift + np.einsum("nij,nj->ni", root @ root.mT, pull)) @ at.root.T
-        turn = slice(i, None, len(plausible.coefficients))
-        offsets = (z[turn] - posterior.mean).transpose(1, 2, 0)
-        moved[turn] = mean + (at.root @ root @ standardise @ offsets).transpose(2, 0, 1)
-
-    list(side_by_side(move, range(len(plausible.coefficients))))
-    return moved
-
-
 def of_eigenvalues(matrix: Floats, function: Callable[[Floats], Floats]) -> Floats:
     """A function of a symmetric matrix, through its eigenvalues."""
     values, vectors = np.linalg.eigh(matrix)
     return np.asarray((vectors * function(values)[..., None, :]) @ vectors.mT)
+
+
+def floored_power(matrix: Floats, least: float, power: float = 1) -> Floats:
+    """A power of a symmetric matrix, whose eigenvalues are first raised to `least`."""
+    return of_eigenvalues(matrix, lambda values: np.maximum(values, least) ** power)

@@ -14,7 +14,7 @@ import numpy as np
 from kamin.core.priors import Floats
 from kamin.engine.threads import side_by_side
 from kamin.engine.work import batches, pieces
-from kamin.inference.groups.members import Normals, Scorer, laplace
+from kamin.inference.groups.members import Normals, Scorer, definite, laplace
 
 BLOCK = 256  # points; a member that is hard to sample gets several blocks
 MOST_BLOCKS = 8
@@ -216,7 +216,7 @@ def _moments(points: Floats, weights: Floats, scale: Floats) -> tuple[Floats, Fl
     """A trace of `scale` keeps the covariance invertible when one point has all the weight."""
     mean = points @ weights[..., None]
     centred = points - mean
-    return mean[..., 0], (centred * weights[:, None]) @ centred.mT + 1e-11 * scale
+    return mean[..., 0], definite((centred * weights[:, None]) @ centred.mT + 1e-11 * scale)
 
 
 def _most_blocks(shape: tuple[int, ...]) -> int:

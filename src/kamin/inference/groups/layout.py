@@ -54,6 +54,11 @@ class Layout:
     def subjects(self) -> int:
         return len(np.unique(self.subject))
 
+    @property
+    def clustered(self) -> bool:
+        """Whether the members are sessions of several subjects, and so not independent."""
+        return 1 < self.subjects < len(self.subject)
+
     @cached_property
     def degrees(self) -> np.ndarray:
         """Of each coefficient: the subjects, less its parameter's terms for each coordinate."""

@@ -24,6 +24,11 @@ class Normals(NamedTuple):
     covariance: Floats
 
 
+def definite(covariance: Floats) -> Floats:
+    """With a trace more variance, so that rounding cannot make a thin ridge singular."""
+    return covariance * (1 + 1e-10 * np.eye(covariance.shape[-1]))
+
+
 class Scorer(Protocol):
     """Log-likelihoods at points `z` (coordinate, point), each of which belongs to a member."""
 
@@ -138,7 +143,7 @@ def laplace(
         evidence = -best.loss - np.log(np.where(values > 1e-6, values, math.nan)).sum(axis=1) / 2
         vectors = root @ vectors / np.sqrt(np.maximum(values, 0.5))[:, None]
         mode = prior.mean[batch] + np.einsum("ij,jn->ni", root, best.x)
-        return mode, vectors @ vectors.mT, evidence
+        return mode, definite(vectors @ vectors.mT), evidence
 
     parts = pieces(peaks, batches_of(len(members), size, len(starts)))
     mode, covariance, evidence = map(np.concatenate, zip(*parts, strict=True))

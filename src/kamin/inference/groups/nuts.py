@@ -15,6 +15,7 @@ from kamin.inference.groups.hyperpriors import Hyperpriors
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.mcmc import WEAK, Trace
 from kamin.inference.single import Search
+from kamin.inference.tables import telling
 from kamin.inference.spaces import PriorAxis
 
 WARM_UP = 500
@@ -100,7 +101,7 @@ def _log_lik(search: Search, layout: Layout) -> Any:
     index = keep[first + np.minimum(steps, lengths - 1)]  # (step, sequence)
     rows = {name: values[index] for name, values in dataset.values.items()}
     rows |= flags(learns=(dataset.learns[index], True), slot=(dataset.slot[dataset.cell[index]], 0))
-    scored = dataset.scored[index] & (steps < lengths)
+    scored = (dataset.scored & telling(dataset)[dataset.cell])[index] & (steps < lengths)
     unit = dataset.unit[dataset.cell[index[0]]]
     cell_of = np.zeros((dataset.unit.max() + 1, dataset.slot.max() + 1), int)
     cell_of[dataset.unit, dataset.slot] = np.arange(len(dataset.unit))
