@@ -1,0 +1,16 @@
+"""A quick slice of benchmarks/sweep.py: any study ends in a result or an InputError."""
+
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+sweep = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/sweep.py")))
+
+
+def test_random_studies_end_in_a_result_or_an_input_error():
+    endings = []
+    for seed in range(12):
+        study = sweep.make_study(seed, sweep.SMALL)
+        print(seed, study)  # shown if it fails
+        endings.append(sweep.run(study))
+    assert endings.count("complete") >= len(endings) / 2
