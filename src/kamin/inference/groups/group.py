@@ -160,7 +160,7 @@ def _move_of_coefficients(
         move = evidence.inverse_information(least_share) @ score
         squared_shift = ((layout.design @ move) ** 2).mean(axis=0)
         if not (squared_shift > reach**2).any():
-            return move
+            return np.asarray(move)
         least_share *= 2
 
 

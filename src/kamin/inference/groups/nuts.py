@@ -15,8 +15,8 @@ from kamin.inference.groups.hyperpriors import Hyperpriors
 from kamin.inference.groups.layout import Layout
 from kamin.inference.groups.mcmc import WEAK, Trace
 from kamin.inference.single import Search
-from kamin.inference.tables import telling
 from kamin.inference.spaces import PriorAxis
+from kamin.inference.tables import telling
 
 WARM_UP = 500
 

@@ -76,7 +76,7 @@ def uncertainty(layout: Layout, group: Group, posterior: Normals | Weighed) -> F
         # There is no peak, as where a variance is at 0, so the expected information stands in.
         cross = np.zeros_like(cross)
         remainder = floored_power(entries.expected, len(layout.subject) * FLOOR**2 / 8)
-    of_entries = np.linalg.inv(remainder)
+    of_entries = np.linalg.inv(remainder).astype(float)
     if layout.clustered:
         joint = np.zeros((layout.group_parameters, layout.group_parameters))
         joint[:terms, :terms] = _jackknife(layout, evidence, of_coefficients)
