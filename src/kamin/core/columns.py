@@ -187,7 +187,12 @@ class Timing(Kind):
 
     def present(self, stored: Any, size: int) -> Times:
         whole = jnp.asarray(stored).astype("int32")
-        return Times(whole[:size], whole[size : 2 * size], whole[-1], whole[-2], stored[-3])
+        onset, offset = whole[:size], whole[size : 2 * size]
+        us_steps, us_factors = jnp.split(jnp.asarray(stored)[2 * size : -3], 2)
+        if not len(us_steps):
+            us_steps, us_factors = whole[-1:], jnp.ones(1)
+        us_steps = us_steps.astype("int32")
+        return Times(onset, offset, whole[-1], whole[-2], stored[-3], us_steps, us_factors)
 
     def blank(self, size: int) -> Any:
         return np.zeros(2 * size + 3)
@@ -214,7 +219,8 @@ class Column:
     sizes: Mapping[str, int] = field(default_factory=dict)  # more entries for `Trial.sizes`
 
     def blank(self) -> Any:
-        return self.kind.blank(len(self.labels))
+        # A timing stores two numbers for each listed reward, as it does for each cue.
+        return self.kind.blank(len(self.labels) + self.sizes.get("rewards", 0))
 
     def present(self, row: Mapping[str, Any]) -> Any:
         """What the model sees of a stored row."""

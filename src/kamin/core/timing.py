@@ -13,6 +13,7 @@ from kamin.errors import InputError
 CUE_STEPS = 10  # of a period with a cue, unless stated
 CLOSING_STEPS = 10  # empty ones, at the end of a trial
 MOST_STEPS = 2_000
+MOST_REWARDS = 100  # in one trial
 
 
 class Times(NamedTuple):
@@ -23,6 +24,16 @@ class Times(NamedTuple):
     us: Any  # the step of the outcome, or at which it would have come
     steps: Any
     spread: Any  # the SD, in steps, over which the outcome is smeared
+    us_steps: Any = None  # of each reward, `us` being the first
+    us_factors: Any = None  # the size of each, as a multiple of the outcome
+
+
+class Reward(NamedTuple):
+    step: int
+    factor: float = 1.0  # its size, as a multiple of the row's outcome
+
+    def __str__(self) -> str:
+        return f"US:{self.step}" if self.factor == 1 else f"US:{self.step}*{self.factor!r}"
 
 
 @dataclass(frozen=True)
@@ -30,82 +41,125 @@ class Schedule:
     """A trial's timing as a table holds it: `A:1-10|B:11-20|US:21|end:31`."""
 
     cues: tuple[tuple[str, int, int], ...]
-    us: int
+    rewards: tuple[Reward, ...]
     steps: int
     spread: float = 0.0
 
     def __post_init__(self) -> None:
         in_order = all(1 <= on <= off <= self.steps for _, on, off in self.cues)
-        if not (in_order and 1 <= self.us <= self.steps <= MOST_STEPS):
+        in_trial = all(1 <= reward.step <= self.steps for reward in self.rewards)
+        if not (in_order and in_trial and self.steps <= MOST_STEPS):
             raise InputError(
                 f"The timing {self} must keep to steps from 1 to its end, and end by step "
                 f"{MOST_STEPS:,}."
             )
+        if not 1 <= len(self.rewards) <= MOST_REWARDS:
+            raise InputError(f"A timing has from 1 to {MOST_REWARDS} parts such as US:11.")
+        if not all(0 <= n < math.inf for n in (self.spread, *(r.factor for r in self.rewards))):
+            raise InputError("A timing's spread and factors are numbers of 0 or more.")
+
+    @property
+    def us(self) -> int:
+        """The step of the first reward."""
+        return min(reward.step for reward in self.rewards)
 
     @classmethod
     def of_periods(
-        cls, periods: Sequence[Sequence[str]], us_period: int | None, cs: int, trace: int
+        cls, periods: Sequence[Sequence[str]], us_periods: Sequence[int], cs: int, trace: int
     ) -> "Schedule":
         """Periods of `cs` steps, or of one if they hold only the US, `trace` steps apart."""
         spans: list[tuple[str, int, int]] = []
-        start, us = 1, None
+        start, rewards = 1, []
         for i, period in enumerate(periods):
             end = start + (cs if period else 1) - 1
-            us = start if i == us_period else us
+            if i in us_periods:
+                rewards.append(Reward(start))
             for cue in period:
                 running = [span for span in spans if span[0] == cue and span[2] == start - 1]
                 spans = [span for span in spans if span not in running]
                 spans.append((cue, running[0][1] if running else start, end))
             start = end + trace + 1
         steps = max(start - trace - 1, 0) + CLOSING_STEPS
-        return cls(tuple(spans), us or min(start, steps), steps)
+        return cls(tuple(spans), tuple(rewards or [Reward(min(start, steps))]), steps)
 
     @classmethod
     def read(cls, text: str, cues: Sequence[str], reinforced: bool) -> "Schedule":
         """From its text, or from `cs=20 trace=5`: all the cues together, and then the outcome."""
         if re.fullmatch(r"((cs|trace) *= *\d{1,9}[ ,]*)*", text):
-            given = {name: int(n) for name, n in re.findall(r"(\w+) *= *(\d+)", text)}
-            periods = [cues] * bool(cues) + [()] * reinforced
-            us = len(periods) - 1 if reinforced else None
-            return cls.of_periods(periods, us, given.get("cs", CUE_STEPS), given.get("trace", 0))
+            settings = re.findall(r"(\w+) *= *(\d+)", text)
+            _refuse_repeats([name for name, _ in settings])
+            given = {name: int(n) for name, n in settings}
+            periods = [cues] if cues else []
+            us_periods = [len(periods)] if reinforced else []
+            if reinforced:
+                periods.append(())
+            cs, trace = given.get("cs", CUE_STEPS), given.get("trace", 0)
+            return cls.of_periods(periods, us_periods, cs, trace)
+        parts = [[word.strip() for word in part.rsplit(":", 1)] for part in text.split("|")]
+        _refuse_repeats([part[0] for part in parts if part[0] in ("end", "spread")])
         try:
-            parts = [part.strip().rsplit(":", 1) for part in text.split("|")]
             named = dict(parts)
             spans = [[name, *steps.split("-")] for name, steps in parts if name not in _KEYS]
             on = tuple((name, int(first), int(last)) for name, first, last in spans)
-            us, end, spread = int(named["US"]), int(named["end"]), float(named.get("spread", 0))
+            rewards = tuple(_reward(value) for name, value in parts if name == "US")
+            end, spread = int(named["end"]), float(named.get("spread", 0))
         except (KeyError, ValueError):
             raise InputError(
                 "Write a timing as cs=20 trace=5, or as A:1-10|US:11|end:21."
             ) from None
         if {name for name, _, _ in on} != set(cues):
             raise InputError(f"The timing must name the row's cues: {', '.join(cues)}.")
-        return cls(on, us, end, spread)
+        return cls(on, rewards, end, spread)
 
     def __str__(self) -> str:
         parts = [f"{cue}:{on}-{off}" for cue, on, off in self.cues]
-        parts += [f"US:{self.us}", f"end:{self.steps}"] + [f"spread:{self.spread}"] * (
-            self.spread > 0
-        )
+        parts += [*map(str, self.rewards), f"end:{self.steps}"]
+        if self.spread > 0:
+            parts.append(f"spread:{self.spread}")
         return "|".join(parts)
 
-    def stored(self, labels: Sequence[str]) -> np.ndarray:
-        """The vector that `Timing.present` turns into `Times`."""
+    def check_single_presentations(self) -> None:
         if len({cue for cue, _, _ in self.cues}) < len(self.cues):
             raise InputError(
                 f"In {self} a cue comes on twice, and a real-time model takes one presentation "
                 "of each cue in a trial. Give the second another name."
             )
+
+    def stored(self, labels: Sequence[str], rewards: int) -> np.ndarray:
+        """The vector that `Timing.present` turns into `Times`, with room for that many rewards."""
+        self.check_single_presentations()
         spans = {cue: (on, off) for cue, on, off in self.cues}
         onsets, offsets = np.reshape([spans.get(label, (0, -1)) for label in labels], (-1, 2)).T
-        return np.array([*onsets, *offsets, self.spread, self.steps, self.us], float)
+        padded = [*self.rewards, *[Reward(self.us, 0.0)] * rewards][:rewards]
+        steps, factors = [r.step for r in padded], [r.factor for r in padded]
+        whole = [self.spread, self.steps, self.us]
+        return np.array([*onsets, *offsets, *steps, *factors, *whole], float)
 
 
 _KEYS = ("US", "end", "spread")
 
 
+def _reward(text: str) -> Reward:
+    step, star, factor = text.partition("*")
+    return Reward(int(step), float(factor) if star else 1.0)
+
+
+def _refuse_repeats(names: Sequence[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"The timing gives {name} twice. Keep one.")
+
+
 def timing_sizes(schedules: Sequence[Schedule]) -> dict[str, int]:
-    """The longest trial, the longest that a cue stays on, and the widest spread."""
+    """The longest trial, the longest that a cue stays on, the widest spread, and the most rewards.
+
+    Rewards need no room if every trial has just the one, of the outcome's own size.
+    """
     ages = [off - on + 1 for schedule in schedules for _, on, off in schedule.cues]
-    steps, spread = max(s.steps for s in schedules), max(s.spread for s in schedules)
-    return {"steps": steps, "ages": max(ages, default=1), "spread": math.ceil(spread)}
+    listed = [len(s.rewards) for s in schedules if s.rewards != (Reward(s.us),)]
+    return {
+        "steps": max(schedule.steps for schedule in schedules),
+        "ages": max(ages, default=1),
+        "spread": math.ceil(max(schedule.spread for schedule in schedules)),
+        "rewards": max(listed, default=0),
+    }

@@ -11,7 +11,6 @@ from kamin.data import cells
 from kamin.data.encoding import JOIN, Encoded, listed_labels
 from kamin.data.reading import MOST_ONE_HOT_LABELS, as_list, option
 from kamin.data.roles import Roles, combined, first_rows
-from kamin.data.sheets import name_key
 from kamin.data.table import Table
 from kamin.errors import InputError, listing
 
@@ -35,10 +34,10 @@ def encode_cues(encoded: Encoded, roles: Roles, name: str, longest: int) -> None
     table, columns = roles.table, roles[name]
     listed = [] if name in roles.stated else list(listed_labels(table, name))
     parts = (part.partition(":") for part in as_list(roles.stated.get(name)))
-    ways = {name_key(column): way for way, _, column in parts if way in ("letters", "whole")}
+    ways = {table.find(column): way for way, _, column in parts if way in ("letters", "whole")}
     shown: dict[str, np.ndarray] = {}
     for column in columns:
-        way = ways.get(name_key(column), "")
+        way = ways.get(column, "")
         if len(columns) > 1 and not way and not table.try_numbers(column)[1].any():
             shown[column] = _intensities(table, column)
             continue
@@ -132,13 +131,14 @@ def _encode_timing(
     codes, texts = table.texts(roles[name][0]) if roles[name] else (pattern * 0, [""])
     reinforced = np.nan_to_num(encoded.values.get("outcome", pattern * 0)) != 0
     kinds = combined([codes, pattern, reinforced.astype(int)], len(table))
-    schedules, stored = [], []
+    schedules = []
     for row in first_rows(kinds):
         present = [label for label, on in zip(labels, encoded.values[cues][row], strict=True) if on]
         try:
             schedules.append(Schedule.read(texts[codes[row]], present, bool(reinforced[row])))
-            stored.append(schedules[-1].stored(labels))
+            schedules[-1].check_single_presentations()
         except InputError as error:
             raise InputError(f"{table.place(row)}, column {roles[name][0]!r}: {error}") from None
-    encoded.columns[name] = Column(name, Timing(), labels, sizes=timing_sizes(schedules))
-    encoded.values[name] = np.array(stored)[kinds]
+    sizes = timing_sizes(schedules)
+    encoded.columns[name] = Column(name, Timing(), labels, sizes=sizes)
+    encoded.values[name] = np.array([s.stored(labels, sizes["rewards"]) for s in schedules])[kinds]

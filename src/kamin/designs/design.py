@@ -2,11 +2,11 @@
 
 import math
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from kamin.core.timing import CLOSING_STEPS, CUE_STEPS, Schedule
+from kamin.core.timing import CLOSING_STEPS, CUE_STEPS, Reward, Schedule
 from kamin.errors import InputError
 
 MOST_TRIALS = 10_000_000  # in all groups, for one subject each
@@ -58,6 +58,11 @@ class TrialType:
     outcome: Outcome | None = None
     probe: bool = False
     count: int = 1
+    later: tuple[Outcome, ...] = ()  # the rewards after the first
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return (self.outcome, *self.later) if self.outcome else ()
 
     @property
     def cues(self) -> list[str]:
@@ -71,10 +76,11 @@ class TrialType:
         periods = [re.sub(r"(?<=[UC])S(?![^(]*\))", "(S)", text) for text in periods]
         if us is None:
             ending = "-" * (not self.probe or not periods)
-        elif us.period == len(periods) - 1 and not periods[-1]:
+        elif not self.later and us.period == len(periods) - 1 and not periods[-1]:
             periods, ending = periods[:-1], f"+{us.details('')}{_span(us.steps)}"
         else:
-            periods[us.period] += f"(US{us.details('=')}){_span(us.steps)}"
+            for each in self.outcomes:
+                periods[each.period] += f"(US{each.details('=')}){_span(each.steps)}"
             ending = ""
         return "#" * self.probe + ">".join(periods) + ending
 
@@ -100,20 +106,24 @@ class Phase:
         return self.blocks or math.gcd(*(trial.count for trial in self.trials)) or 1
 
     def schedule(self, trial: TrialType) -> Schedule:
-        """The timing of a trial type, with the outcome on the first step of its range."""
-        cues, us = [cue for period in trial.periods for cue in period], trial.outcome
-        if any(cue.steps for cue in cues) or (us and us.steps):
+        """The timing of a trial type, with each reward on the first step of its range."""
+        cues = [cue for period in trial.periods for cue in period]
+        ranges = [us.steps for us in trial.outcomes if us.steps]
+        if any(cue.steps for cue in cues) or ranges:
             spans = tuple((cue.name, *cue.steps) for cue in cues if cue.steps)
             last_cue = max((span[-1] for span in spans), default=0)
-            first, last = us.steps if us and us.steps else (last_cue + 1, 0)
-            steps = self.steps or max(last_cue, last) + CLOSING_STEPS
-            if last > steps:
+            last_us = max((last for _, last in ranges), default=0)
+            steps = self.steps or max(last_cue, last_us) + CLOSING_STEPS
+            if last_us > steps:
                 raise InputError(f"The outcome of {trial.label} comes after step {steps}.")
-            return Schedule(spans, min(first, steps), steps, self.spread)
+            firsts = [first for first, _ in ranges] or [min(last_cue + 1, steps)]
+            return Schedule(spans, tuple(map(Reward, firsts)), steps, self.spread)
         names = [[cue.name for cue in period] for period in trial.periods]
-        usual = Schedule.of_periods(names, us.period if us else None, self.cs, self.trace)
+        us_periods = [us.period for us in trial.outcomes]
+        usual = Schedule.of_periods(names, us_periods, self.cs, self.trace)
         steps = self.steps or usual.steps
-        return Schedule(usual.cues, usual.us if us else min(usual.us, steps), steps, self.spread)
+        rewards = usual.rewards if trial.outcome else (Reward(min(usual.us, steps)),)
+        return replace(usual, rewards=rewards, steps=steps, spread=self.spread)
 
     def __str__(self) -> str:
         options = [

@@ -108,15 +108,17 @@ def _trial(scanner: Scanner) -> TrialType:
     start, probe = scanner.at, bool(scanner.take("#"))
     count = scanner.take(r"[0-9]{1,12}")
     periods: list[list[Cue]] = [[]]
-    outcome = None
+    outcomes: list[Outcome] = []
     while True:
         here = len(periods) - 1
+        has_us = bool(outcomes) and outcomes[-1].period == here
         if not probe and scanner.take("#"):
             probe = True
         elif us := scanner.take(r"(?i)\(\s*(US\d*(_\w+)?)\s*(?=[=@*)])"):
-            if outcome:
-                raise scanner.error("A trial has one outcome.", scanner.start)
-            outcome = _outcome(scanner, here, _SIZES.get(us[1].lower(), 1.0), inside=True)
+            if has_us and not outcomes[-1].steps:
+                problem = "A period has one outcome. For two rewards write A>(US)>(US)."
+                raise scanner.error(problem, scanner.start)
+            outcomes.append(_outcome(scanner, here, _SIZES.get(us[1].lower(), 1.0), inside=True))
         elif scanner.take("US"):
             raise scanner.error(
                 "Write the outcome as + or (US), and two cues as U(S).", scanner.start
@@ -133,28 +135,35 @@ def _trial(scanner: Scanner) -> TrialType:
                 raise scanner.error("A cue needs a name of its own in its period.", scanner.start)
             periods[-1].append(Cue(name, _steps(scanner)))
         elif scanner.take(">"):
-            if not periods[-1] and not (outcome and outcome.period == here):
+            if not periods[-1] and not has_us:
                 raise scanner.error("A period needs a cue or (US).", scanner.start)
             periods.append([])
         else:
             break
-    if not periods[-1] and not (outcome and outcome.period == len(periods) - 1):
+    if not periods[-1] and not has_us:
         if len(periods) > 1 or not scanner.take(r"(?=[-+])"):
             raise scanner.error("Expected a cue: a letter, or a name in brackets such as (tone).")
         periods.pop()
-    if sign := scanner.take(r"\+\+|\+|-"):
-        if outcome:
-            raise scanner.error("This trial already has its outcome.", scanner.start)
-        if sign[0] != "-":
-            outcome = _outcome(scanner, len(periods), float(len(sign[0])), inside=False)
-            periods.append([])
+    while sign := scanner.take(r"\+\+|\+|-"):
+        # Only steps in brackets tell a second reward from a slip.
+        if outcomes and (sign[0] == "-" or not outcomes[-1].steps):
+            problem = "This trial already has its outcome. For two rewards write A>(US)>(US)."
+            raise scanner.error(problem, scanner.start)
+        if sign[0] == "-":
+            break
+        outcomes.append(_outcome(scanner, len(periods), float(len(sign[0])), inside=False))
+        periods.append([])
     probe = probe or bool(scanner.take("#"))
-    timed = {part.steps is None for part in [*sum(periods, []), outcome] if part}  # noqa: RUF017
+    if len({us.rate for us in outcomes}) > 1:
+        raise scanner.error("The rewards of a trial share one rate. Give each the same *.", start)
+    timed = {cue.steps is None for period in periods for cue in period}
+    timed |= {us.steps is None for us in outcomes}
     if len(timed) > 1:
         raise scanner.error(
             "Give steps in brackets to every cue and the outcome, or to none.", start
         )
-    return TrialType(tuple(map(tuple, periods)), outcome, probe, int(count[0]) if count else 1)
+    first, repeats = next(iter(outcomes), None), int(count[0]) if count else 1
+    return TrialType(tuple(map(tuple, periods)), first, probe, repeats, tuple(outcomes[1:]))
 
 
 def _outcome(scanner: Scanner, period: int, size: float, inside: bool) -> Outcome:

@@ -1,5 +1,7 @@
 """Designs written out trial by trial, with their shuffles and chance outcomes drawn."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,8 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kamin.core.timing import Schedule
-from kamin.designs.design import Group, Phase, TrialType
+from kamin.core.timing import Reward, Schedule
+from kamin.designs.design import Group, Outcome, Phase, TrialType
+from kamin.errors import InputError
+
+MOST_WAYS = 10_000  # in which one trial type can turn out
 
 
 class Event(NamedTuple):
@@ -82,15 +87,46 @@ def _phase(group: Group, p: int, subjects: int, seed: list[int]) -> tuple[np.nda
 
 def _ways(phase: Phase, trial: TrialType) -> list[tuple[Schedule, float, float]]:
     """The timing, outcome and chance of each way that a trial type can turn out."""
-    schedule, us = phase.schedule(trial), trial.outcome
-    if us is None:
+    schedule = phase.schedule(trial)
+    if not trial.outcomes:
         return [(schedule, 0.0, 1.0)]
-    first, last = us.steps or (schedule.us, schedule.us)
-    steps = np.arange(first, last + 1)
-    distance = (steps - steps.mean()) ** 2 / max(phase.jitter, 1e-3) ** 2 * bool(phase.jitter)
-    weights = np.exp(-0.5 * (distance - distance.min()))
+    each = [
+        _deliveries(us, reward.step, phase.jitter)
+        for us, reward in zip(trial.outcomes, schedule.rewards, strict=True)
+    ]
+    if math.prod(map(len, each)) > MOST_WAYS:
+        raise InputError(
+            f"The trial {trial.label} can turn out in over {MOST_WAYS:,} ways. Give fewer of its "
+            "rewards a chance or a range of steps."
+        )
     ways = []
-    for step, weight in zip(steps, weights / weights.sum(), strict=True):
-        for size, chance in ((us.size, us.probability), (0.0, 1 - us.probability)):
-            ways += [(replace(schedule, us=int(step)), size, weight * chance)] * (chance > 0)
+    for deliveries in itertools.product(*each):
+        # The row's outcome is the total, which is all that a trial-level model sees.
+        total = sum(delivery.size for delivery in deliveries)
+        rewards = tuple(Reward(d.step, d.size / total if total else 1.0) for d in deliveries)
+        chance = math.prod(delivery.chance for delivery in deliveries)
+        ways.append((replace(schedule, rewards=rewards), total, chance))
     return ways
+
+
+class _Delivery(NamedTuple):
+    """One way that a single reward can turn out."""
+
+    step: int
+    size: float
+    chance: float
+
+
+def _deliveries(us: Outcome, usual_step: int, jitter: float) -> list[_Delivery]:
+    first, last = us.steps or (usual_step, usual_step)
+    steps = np.arange(first, last + 1)
+    weights = np.ones(len(steps))
+    if jitter:
+        distance = (steps - steps.mean()) ** 2 / max(jitter, 1e-3) ** 2
+        weights = np.exp(-0.5 * (distance - distance.min()))
+    deliveries = []
+    for step, weight in zip(steps.tolist(), weights / weights.sum(), strict=True):
+        for size, chance in ((us.size, us.probability), (0.0, 1 - us.probability)):
+            if chance > 0:
+                deliveries.append(_Delivery(step, size, weight * chance))
+    return deliveries

@@ -113,8 +113,8 @@ def _encoded(
                 patterns.setdefault(id(event.group), set()).add(frozenset(event.trial.cues))
             sizes = cue_sizes(max(map(len, patterns.values())), script.lengths.max())
         elif isinstance(kind, Timing):
-            events[name] = np.array([event.schedule.stored(own) for event, own in pairs])
             sizes = timing_sizes([event.schedule for event in script.events])
+            events[name] = np.array([e.schedule.stored(own, sizes["rewards"]) for e, own in pairs])
         elif isinstance(kind, InUse):
             events[name] = np.array(padded) != ""
         elif not isinstance(kind, Number) or not (kind.response or kind.optional or name in events):

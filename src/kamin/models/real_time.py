@@ -65,7 +65,10 @@ class RealTime(Conditioning):
         if self.representation == "csc":
             at_age = (t - times.onset)[..., None] == jnp.arange(trial.sizes["ages"])
             return jnp.reshape(at_age * (on * trial.cues)[..., None], (len(t), -1))
-        age = t - jnp.append(times.onset, times.us)
+        # Each reward starts the outcome's trace anew. Before the first, its age is below 0.
+        has_come = (t >= times.us_steps) & (times.us_factors != 0)
+        latest = jnp.where(has_come, times.us_steps, 0).max(axis=1, keepdims=True)
+        age = jnp.hstack([t - times.onset, jnp.where(latest > 0, t - latest, -1)])
         heights = jnp.append(trial.cues, trial.outcome != 0)
         trace = ((age >= 0) * heights * self.memory ** jnp.maximum(age, 0))[..., None]
         fields = jnp.exp(-0.5 * ((trace - jnp.arange(1, self.m + 1) / self.m) / self.width) ** 2)
@@ -74,18 +77,19 @@ class RealTime(Conditioning):
     def live(self, trial: Trial) -> Array:
         """The steps on which features can be active."""
         t, times = steps_of(trial), trial.timing
-        cleared = t + (self.alignment == "arrival") > times.us
+        first = jnp.where(times.us_factors != 0, times.us_steps, times.steps + 1).min()
+        cleared = t + (self.alignment == "arrival") > first
         return jnp.asarray((t <= times.steps) & ~(cleared & (trial.outcome != 0) & self.reset))
 
     def rewards(self, trial: Trial) -> Array:
         """The reward of each move into steps 1 to T + 1."""
-        t, times = steps_of(trial), trial.timing
-        rewards = trial.outcome * (t == times.us)
+        t, times = steps_of(trial)[:, None], trial.timing
+        share = t == times.us_steps  # step x reward
         if trial.sizes["spread"]:
-            share = (t <= times.steps) * jnp.exp(
-                -0.5 * ((t - times.us) / (times.spread + 1e-12)) ** 2
-            )
-            rewards = trial.outcome * share / share.sum()
+            distance = (t - times.us_steps) / (times.spread + 1e-12)
+            share = (t <= times.steps) * jnp.exp(-0.5 * distance**2)
+            share = share / share.sum(axis=0)
+        rewards = trial.outcome * jnp.sum(share * times.us_factors, axis=1)
         return _ended(rewards) if self.alignment == "arrival" else _later(rewards)
 
     def moves(self, trial: Trial) -> tuple[Array, Array, Array]:
