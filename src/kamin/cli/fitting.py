@@ -72,7 +72,7 @@ def fit(
     where: opt.Where = None,
     missing: opt.Missing = None,
     options: opt.Options = None,
-    carry: opt.Carry = False,
+    carry: opt.Carry = None,
     decimal: opt.Decimal = None,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,

@@ -53,7 +53,10 @@ Missing = Annotated[Several, _reading("--missing", "CODE", "What marks a missed 
 Options = Annotated[
     str | None, _reading("--options", "LABELS", "What can be chosen: 1,2,3 or go=2,nogo=1.")
 ]
-Carry = Annotated[bool, _reading("--carry", "", "Keep learning from one session to the next.")]
+Carry = Annotated[
+    bool | None,
+    _reading("--carry/--no-carry", "", "Whether learning goes on from one session to the next."),
+]
 Decimal = Annotated[str | None, _reading("--decimal", "MARK", "The decimal mark, if in doubt.")]
 Encoding = Annotated[str | None, _reading("--encoding", "NAME", "Of text that is not UTF-8.")]
 Sheet = Annotated[str | None, _reading("--sheet", "NAME", "A workbook's sheet, or all.")]
@@ -102,4 +105,4 @@ def reading(arguments: dict[str, Any]) -> dict[str, Any]:
     }
     for name in ("missing", "options", "carry", "decimal", "encoding", "sheet"):
         given[name] = arguments[name]
-    return {name: value for name, value in given.items() if value}
+    return {name: value for name, value in given.items() if value or value is False}

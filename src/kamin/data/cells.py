@@ -23,9 +23,6 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([. ']\d{3})+(,\d+)?"),
 }
-_DATE = re.compile(
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][a-z]{3,9}[- ,]+\d{2,4}|[a-z]{3,9} \d+,"
-)
 
 
 def as_text(cell: object) -> str:
@@ -127,25 +124,3 @@ def label_parts(text: str) -> list[str]:
 
 def is_numeral(text: str) -> bool:
     return bool(_PLAIN.fullmatch(text))
-
-
-def date_ranks(texts: Sequence[str]) -> list[np.ndarray]:
-    """The order of some dates: none if they are not dates, and two if day and month are unclear."""
-    if not all(_DATE.match(text.casefold()) for text in texts):
-        return []
-    numeric = [re.match(r"(\d\d?)[-/.](\d\d?)[-/.]", text) for text in texts]
-    orders: list[np.ndarray] = []
-    for day_first in (True, False):
-        if any(match and int(match[1 + day_first]) > 12 for match in numeric):
-            continue
-        dates = pd.to_datetime(
-            [re.sub(r"_(\d\d)h(\d\d)\.", r" \1:\2:", text) for text in texts],  # PsychoPy's stamps
-            format="mixed",
-            dayfirst=day_first and any(numeric),
-            errors="coerce",
-            utc=True,
-        )
-        ranks = pd.factorize(dates, sort=True)[0]
-        if not dates.isna().any() and not any((ranks == order).all() for order in orders):
-            orders.append(ranks)
-    return orders

@@ -9,13 +9,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from kamin.core.columns import Cues
 from kamin.data import cells
 from kamin.data.choice_checks import choice_doubts
 from kamin.data.draft import Draft, use_column, without_files
+from kamin.data.ignored import telling_rows
 from kamin.data.offer_checks import offer_doubts
 from kamin.data.outcome_checks import outcome_doubts
 from kamin.data.reading import option, quoted
 from kamin.data.roles import combined, usual_keys, varies_within
+from kamin.data.sheets import name_key
 from kamin.errors import InputError, counted, listing
 
 _BLOCKS = {"block", "run", "visit", "day", "blocknum", "blocknumber", "blockno", "game", "date"}
@@ -26,6 +29,7 @@ _PRACTICE = re.compile(r"(?i)prac(ti[cs]e|proc|list|trial|block|(?![a-z]))")
 
 def check_reading(draft: Draft) -> None:
     checks = [_subject, _copies, _practice, _blocks, _contexts, _context_cues, _stimulus]
+    checks += [_carrying, _ignored_roles]
     if draft.choice:
         checks += [choice_doubts, offer_doubts]
     doubts = [doubt for check in (*checks, outcome_doubts) for doubt in check(draft)]
@@ -164,6 +168,52 @@ def _blocks(draft: Draft) -> Iterator[str]:
         f"{use_column('session', ','.join(roles['session'] + block))}; if it carries on, "
         f"{carry_on}." + " To go by file order, use --column trial=none." * (not blocks)
     )
+
+
+def _carrying(draft: Draft) -> Iterator[str]:
+    """A task of choice often has new options in each session. An animal remembers its cues."""
+    timeline = draft.timeline
+    has_cues = any(isinstance(column.kind, Cues) for column in draft.encoded.columns.values())
+    has_sessions = timeline.session.max() > timeline.subject.max()
+    if not (has_cues and has_sessions) or "carry" in draft.reading or draft.is_simulated:
+        return
+    # Naming the sessions is the way to ask for fresh starts, but not of a day of extinction.
+    if "session" in draft.roles.stated and not _has_bare_session(draft):
+        return
+    parts = "sessions" if draft.roles["session"] else "files"
+    yield (
+        f"A subject has several {parts}. If what was learned in one carries on into the next, use "
+        "--carry (carry=True); if learning starts afresh in each, --no-carry (carry=False)."
+    )
+
+
+def _has_bare_session(draft: Draft) -> bool:
+    """Whether a subject has a session with no outcome at all, beside one with some."""
+    if "outcome" not in draft.outcomes:
+        return False
+    timeline, given = draft.timeline, np.nan_to_num(draft.encoded.values["outcome"]) != 0
+    in_session = np.bincount(timeline.session, given)[timeline.session]
+    in_subject = np.bincount(timeline.subject, given)[timeline.subject]
+    return bool(((in_session == 0) & (in_subject > 0)).any())
+
+
+def _ignored_roles(draft: Draft) -> Iterator[str]:
+    roles, table = draft.roles, draft.table
+    for role in table.ignored:
+        if roles.stated.get(role, "").lower() == "none":
+            continue
+        unused = [column for column in table.matching({name_key(role)}) if column in roles.unused]
+        for column in roles[role] or unused:
+            rows = telling_rows(table, role, column)
+            if rows.any() and draft.is_simulated and role not in roles.stated:
+                if role != "timing":  # which every simulated design has
+                    table.notes.append(f"The model takes no account of column {column!r}.")
+            elif rows.any():
+                yield (
+                    f"Column {column!r} gives the role {role} (first: "
+                    f"{table.place(int(rows.argmax()))}), of which the model takes no account. "
+                    f"Choose a model that does, or go without it: {use_column(role, 'none')}."
+                )
 
 
 def _has_sessions(draft: Draft) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,14 @@ from kamin.data.checks import check_reading
 from kamin.data.cues import encode_cues
 from kamin.data.draft import Draft, without_files
 from kamin.data.encoding import Encoded, encode, first_choice
+from kamin.data.ignored import ignored_roles
 from kamin.data.offers import encode_offer
 from kamin.data.reading import Reading, option, settle
 from kamin.data.roles import Roles, combined, expected_names, find_roles, first_rows, varies_within
 from kamin.data.sources import read_table
 from kamin.data.table import Table
 from kamin.data.timeline import Timeline, find_timeline
-from kamin.errors import InputError, counted
+from kamin.errors import InputError, counted, listing
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Dataset:
     roles: dict[str, list[str]]
     sessions: int
     notes: list[str]
+    carry: bool = False
+    order_doubt: str = ""  # why the order of a subject's sessions is only the likeliest, if it is
 
     @property
     def scored_per_cell(self) -> np.ndarray:
@@ -68,6 +71,7 @@ class Dataset:
             "rows": len(self.table),
             "subjects": int(self.cells["subject"].nunique()),
             "sessions": self.sessions,
+            "carry": self.carry,
             "scored": int(self.scored.sum()),
             "missed": int(self.missed.sum()),
             "not_scored": int((~self.scored & ~self.missed).sum()),
@@ -85,15 +89,17 @@ class Dataset:
 def open_table(data: Any, models: Sequence[Model], reading: Reading) -> Table:
     settle(reading)
     kinds = {name: kind for model in models for name, kind in model.kinds.items()}
-    return read_table(data, expected_names(kinds, reading), reading)
+    table = read_table(data, expected_names(kinds, reading), reading)
+    return replace(table, ignored=ignored_roles(table, models, reading))
 
 
 def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str] = ()) -> Dataset:
     """Find the roles, order the trials and encode them, or stop if the table is ambiguous."""
     roles = find_roles(table, model.kinds, reading, type(model).__name__)
     _drop_other_rows(roles, model)
-    timeline = find_timeline(roles, reading.get("carry", False))
-    restarts = timeline.subject if reading.get("carry") else timeline.session
+    carry = bool(reading.get("carry"))
+    timeline = find_timeline(roles, carry)
+    restarts = timeline.subject if carry else timeline.session
     encoded = encode(roles, model.kinds, reading)
     for name, kind in model.kinds.items():
         if isinstance(kind, Offered):
@@ -107,7 +113,7 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
                 bad, roles[name][0], f"{problem} Transform it, or choose another noise."
             )
     levels = _levels(roles, timeline, by)
-    check_reading(Draft(roles, timeline, encoded, list(levels), _flag(roles, "probe")))
+    check_reading(Draft(roles, timeline, encoded, list(levels), _flag(roles, "probe"), reading))
     missing = {name: encoded.missing(name) for name in encoded.values}
     scored, learns, missed = _flags(roles, encoded, missing)
     _check_assumptions(roles, model, encoded, ~missed, learns)
@@ -144,8 +150,24 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
         slot=np.arange(len(unit)) - first_rows(unit)[unit],
         roles={role: columns for role, columns in roles.columns.items() if columns},
         sessions=int(timeline.session.max()) + 1,
-        notes=list(dict.fromkeys(table.notes)),
+        notes=list(dict.fromkeys([*table.notes, *_order_notes(roles, timeline, carry)])),
+        carry=carry,
+        order_doubt=timeline.order_doubt,
     )
+
+
+def _order_notes(roles: Roles, timeline: Timeline, carry: bool) -> list[str]:
+    """The order of one subject's sessions, where a result rests on it or it is in doubt."""
+    if timeline.session.max() == timeline.subject.max() or not (carry or timeline.order_doubt):
+        return []
+    in_order = timeline.order[np.sort(first_rows(timeline.session[timeline.order]))]
+    busiest = np.bincount(timeline.subject[in_order]).argmax()
+    rows = in_order[timeline.subject[in_order] == busiest]
+    columns = roles["session"] or [roles.table.from_path["file"]]
+    subject = _joined_text(roles.table, roles["subject"], rows)[0]
+    sessions = listing(_joined_text(roles.table, columns, rows), 6)
+    notes = [f"Sessions of subject {subject}, in order: {sessions}."]
+    return [*notes, timeline.order_doubt] if timeline.order_doubt else notes
 
 
 def _check_assumptions(
@@ -209,11 +231,15 @@ def _flags(
     """Which rows are scored, which teach, and which are misses."""
     kinds = {name: encoded.columns[name].kind for name in encoded.columns if name in missing}
     missed = np.zeros(len(roles.table), bool)
-    for name, kind in kinds.items():
+    responses = [i for i, kind in enumerate(kinds.values()) if kind.response]
+    last_response = responses[-1]
+    for i, (name, kind) in enumerate(kinds.items()):
         if isinstance(kind, Choice):
             missed |= missing[name]
+        elif isinstance(kind, Label) and responses[0] < i < last_response and roles[name]:
+            # A state with the code of a miss was never reached.
+            missed |= missing[name] & ~roles.left_blank(roles[name][0])
     scored, learns = ~missed & ~_flag(roles, "forced"), ~missed & ~_flag(roles, "probe")
-    last_response = max(i for i, kind in enumerate(kinds.values()) if kind.response)
     for i, (name, kind) in enumerate(kinds.items()):
         if kind.response:
             scored &= ~missing[name]
@@ -250,13 +276,19 @@ def _joined_text(table: Table, columns: list[str], rows: np.ndarray) -> list[str
     return ["_".join(row) for row in zip(*parts, strict=True)] if parts else ["1"] * len(rows)
 
 
+def _names_role(roles: Roles, name: str, role: str) -> bool:
+    """Whether a name means a role as it was read, and not another column of exactly that name."""
+    is_other = name != role and name in roles.unused and bool(roles[role])
+    return name.lower() == role and not is_other
+
+
 def _levels(
     roles: Roles, timeline: Timeline, by: Sequence[str]
 ) -> dict[str, tuple[np.ndarray, list[str]]]:
     """The codes and labels of each column of `by`, where `session` means the sessions as read."""
     table, levels = roles.table, {}
     for name in by:
-        if name.lower() == "session":
+        if _names_role(roles, name, "session"):
             columns = list(roles["session"])
             named = combined([timeline.subject, *(table.labels(c)[0] for c in columns)], len(table))
             if named.max() < timeline.session.max() and "file" in table.from_path:
@@ -265,7 +297,7 @@ def _levels(
                 table, columns or [table.require(name)], first_rows(timeline.session)
             )
             levels["session"] = cells.merged(timeline.session, texts)
-        elif name.lower() != "subject":
+        elif not _names_role(roles, name, "subject"):
             column = table.require(name)
             levels[column] = table.labels(column)
     return levels

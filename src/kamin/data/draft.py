@@ -7,7 +7,8 @@ import numpy as np
 
 from kamin.core.columns import Number
 from kamin.data.encoding import Encoded, first_choice
-from kamin.data.reading import option
+from kamin.data.ignored import SIMULATED
+from kamin.data.reading import Reading, option
 from kamin.data.roles import Roles, varies_within
 from kamin.data.table import Table
 from kamin.data.timeline import Timeline
@@ -22,10 +23,15 @@ class Draft:
     encoded: Encoded
     by: list[str]
     probe: np.ndarray
+    reading: Reading
 
     @property
     def table(self) -> Table:
         return self.roles.table
+
+    @property
+    def is_simulated(self) -> bool:
+        return SIMULATED in self.table.frame
 
     @property
     def choice(self) -> str | None:

@@ -8,6 +8,7 @@ import numpy as np
 from kamin.core.columns import Block, Choice, Column, Kind, Label, Number, Numbers, Occasional
 from kamin.data import cells
 from kamin.data.assumptions import assumed_options, check_unseen, stray_advice
+from kamin.data.misses import is_two_valued, miss_codes, takes_codes
 from kamin.data.outcomes import read_outcome
 from kamin.data.reading import MOST_ONE_HOT_LABELS, Reading, as_list, option
 from kamin.data.roles import Roles
@@ -24,6 +25,7 @@ class Encoded:
     columns: dict[str, Column] = field(default_factory=dict)
     values: dict[str, np.ndarray] = field(default_factory=dict)
     declared: set[str] = field(default_factory=set)  # columns whose labels were not inferred
+    unlisted: tuple[str, np.ndarray] | None = None  # a number that `options` lacks, and its rows
 
     def missing(self, name: str) -> np.ndarray:
         values = self.values[name]
@@ -41,16 +43,11 @@ def first_choice(kinds: Mapping[str, Kind]) -> str | None:
     return next((name for name, kind in kinds.items() if isinstance(kind, Choice)), None)
 
 
-def miss_codes(reading: Reading) -> set[str]:
-    return {cells.label_key(code) for code in as_list(reading.get("missing"))}
-
-
 def encode(roles: Roles, kinds: Mapping[str, Kind], reading: Reading) -> Encoded:
     """Encode a model's labels and numbers. Offers, cues and timings are left as absent."""
     encoded, table, choice = Encoded(), roles.table, first_choice(kinds)
     for name, kind in kinds.items():
-        is_counted = isinstance(kind, Label) and (kind.count or kind.options or kind.like)
-        missing = miss_codes(reading) if kind.response or is_counted else set()
+        missing = _codes_of(roles, name, kind, reading)
         if kind.response and not roles[name]:
             encoded.put(name, kind, [], np.full(len(table), np.nan))
         elif not (isinstance(kind, Label | Number | Numbers) and roles[name]) or isinstance(
@@ -77,6 +74,15 @@ def encode(roles: Roles, kinds: Mapping[str, Kind], reading: Reading) -> Encoded
         if followers:
             _share_labels(encoded, [name, *followers])
     return encoded
+
+
+def _codes_of(roles: Roles, name: str, kind: Kind, reading: Reading) -> set[str]:
+    """The codes of a miss in a role's column. An expression has met them before it was computed."""
+    codes = miss_codes(reading)
+    if not codes or not takes_codes(kind) or all(c in roles.sources for c in roles[name]):
+        return set()
+    is_two_states = isinstance(kind, Label) and not kind.response and kind.count == 2
+    return set() if is_two_states and is_two_valued(roles.table, roles[name][0]) else codes
 
 
 def _options(given: object) -> dict[str, str]:
@@ -162,7 +168,8 @@ def _encode_label(
                     f"add {option('--missing', found[i])}; if it is an option, use "
                     f"{option('--options', held)}.",
                 )
-        table.notes.extend(f"{found[i]} is not among the options, so it is a miss." for i in strays)
+            encoded.unlisted = found[i], codes == i
+            table.notes.append(f"{found[i]} is not among the options, so it is a miss.")
         found, labels = named, list(dict.fromkeys(options.values()))
         if is_assumed and not listed:
             check_unseen(roles, name, labels, recoded(codes, found, labels))

@@ -22,7 +22,7 @@ class Reading(TypedDict, total=False):
         where: an expression that is true for the rows to use.
         missing: the codes of a missed response, such as -1.
         options: the labels that can be chosen, or a mapping from their meaning to their label.
-        carry: keep what was learned from one session to the next.
+        carry: whether what was learned is kept from one session to the next.
         decimal: "." or ",", where a number such as 1,234 could be read either way.
         encoding: of a text file that is not UTF-8.
         sheet: the sheet of a workbook, or "all".
@@ -48,6 +48,8 @@ def settle(reading: Reading) -> None:
         elif name == "columns":
             if not isinstance(value, Mapping) or not all(isinstance(role, str) for role in value):
                 raise InputError("columns maps roles to columns, as in {'choice': 'resp'}.")
+        elif name == "carry" and value not in (True, False):
+            raise InputError(f"carry is True or False, not {value!r}.")
         elif Reading.__annotations__[name] is str and not isinstance(value, str):
             example = ', as in "rt > 0.2 and trial > 5"' * (name == "where")
             raise InputError(f"{name} must be text{example}, not a {type(value).__name__}.")

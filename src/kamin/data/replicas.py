@@ -12,6 +12,7 @@ from kamin.core.columns import Choice, Cues, Label, Number, Numbers, Offered, Ti
 from kamin.data.dataset import Dataset
 from kamin.data.encoding import JOIN
 from kamin.data.expressions import evaluate
+from kamin.data.ignored import SIMULATED
 from kamin.data.roles import combined, first_rows, varies_within
 
 
@@ -140,6 +141,7 @@ def as_input(
         roles = {name: roles[name] for name in roles if name in {c.name for c in own.columns}}
     if "outcome" in frame:  # the rows that lack it are marked as probes
         frame["outcome"] = np.nan_to_num(frame["outcome"])
+    frame[SIMULATED] = ""  # so that what the fit has settled is not asked again
     answered = pd.DataFrame(frame)[~dataset.missed].reset_index(drop=True)
     return answered, reading | {"columns": unread | roles}
 

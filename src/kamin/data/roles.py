@@ -9,9 +9,12 @@ import pandas as pd
 
 from kamin.core.columns import GAINS, LOSSES, Block, Kind, Number, Numbers, is_optional
 from kamin.data.cells import first_seen
+from kamin.data.dates import WAYS
 from kamin.data.expressions import evaluate, with_methods
+from kamin.data.misses import coded_cells, is_two_valued, miss_codes, takes_codes
 from kamin.data.reading import Reading, as_list, option
 from kamin.data.sheets import name_key
+from kamin.data.syntax import columns_of, parse
 from kamin.data.table import Table
 from kamin.errors import InputError, counted, listing, unknown
 
@@ -45,6 +48,9 @@ class Roles:
     stated: dict[str, str] = field(default_factory=dict)  # what the user said of each role
     mentioned: set[str] = field(default_factory=set)  # columns that an option names
     sources: dict[str, list[str]] = field(default_factory=dict)  # the columns of each expression
+    coded: dict[str, np.ndarray] = field(default_factory=dict)  # where an expression met a code
+    selected_by: list[str] = field(default_factory=list)  # the columns that `where` names
+    date_ways: dict[str, str] = field(default_factory=dict)  # as in session=dmy:date
 
     def __getitem__(self, role: str) -> list[str]:
         return self.columns.get(role, [])
@@ -61,6 +67,13 @@ class Roles:
     def behind(self, column: str) -> list[str]:
         """The columns of the user's own table that a column comes from."""
         return self.sources.get(column, [column])
+
+    def left_blank(self, column: str) -> np.ndarray:
+        """True where a column is blank, other than through a code of `--missing`."""
+        blank = self.table.blank(column)
+        if column in self.coded:
+            return np.asarray(blank & ~self.coded[column])
+        return blank
 
     def written(self, column: str, methods: Mapping[str, str]) -> str:
         """A column as an expression, with a method after some of those behind it."""
@@ -102,7 +115,7 @@ def find_roles(table: Table, kinds: Mapping[str, Kind], reading: Reading, model:
         if text.lower() != "none":
             if role not in wanted:
                 raise unknown(f"role that {model} reads named", role, wanted)
-            roles.columns[role] = _stated_columns(roles, role, text)
+            roles.columns[role] = _stated_columns(roles, role, text, kinds.get(role), reading)
     for role in wanted:
         if role not in roles.stated and role in table.from_path:
             roles.columns[role] = [table.from_path[role]]
@@ -143,7 +156,9 @@ def _net(roles: Roles, role: str, kind: Kind) -> list[str]:
         f"{option('--column', f'{role}={parts[0]}')}.",
     )
     names = (name if name.isidentifier() else f"`{name}`" for name in parts)
-    return _stated_columns(roles, role, "{} - {}.abs()".format(*names))
+    text = "{} - {}.abs()".format(*names)
+    _add_expression(roles, text, keep_blanks=True)
+    return [text]
 
 
 def _place_blocks(roles: Roles, blocks: list[str], resets: bool) -> None:
@@ -183,25 +198,62 @@ def _select(roles: Roles, where: str) -> None:
         roles.table.notes.append(f"Left out {counted(int((~keep).sum()), 'row')} by --where.")
     roles.table = roles.table.take(keep)
     roles.mentioned.update(columns)
+    roles.selected_by = columns
 
 
-def _stated_columns(roles: Roles, role: str, text: str) -> list[str]:
+def _stated_columns(
+    roles: Roles, role: str, text: str, kind: Kind | None, reading: Reading
+) -> list[str]:
     table = roles.table
     if role == "offered" and text.lower() in ("session", "stimulus"):
         return []
     names = [text] if table.find(text) else as_list(text)
     if role == "offered" or re.search(r"\b(letters|whole):", text):
         names = [name.rpartition(":")[2] if not table.find(name) else name for name in names]
+    ways = {}
+    for i, name in enumerate(names):
+        way, _, rest = name.partition(":")
+        if role in ("session", "trial") and way in WAYS and not table.find(name):
+            names[i], ways[i] = rest, way
     names = [table.from_path.get(name, name) if not table.find(name) else name for name in names]
     if all(table.find(name) or re.fullmatch(r"[\w. ]+", name) for name in names):
-        return [table.require(name) for name in names]
-    values, columns = evaluate(table, text, keep_blanks=role not in ("forced", "probe"))
+        columns = [table.require(name) for name in names]
+        roles.date_ways |= {columns[i]: way for i, way in ways.items()}
+        return columns
+    misses = {}
+    if kind is not None and takes_codes(kind) and (codes := miss_codes(reading)):
+        sources = response_sources(table, columns_of(parse(table, text)), reading)
+        misses = coded_cells(table, sources, codes, kind)
+    if misses:
+        roles.coded[text] = np.any(list(misses.values()), axis=0)
+    _add_expression(roles, text, role not in ("forced", "probe"), misses)
+    return [text]
+
+
+def response_sources(table: Table, columns: list[str], reading: Reading) -> list[str]:
+    """Of the columns behind a response, those in which a miss may be marked.
+
+    A subject 0, a loss of -1 or a side 0 is no miss, even where it helps to tell the choice.
+    """
+    if len(columns) == 1:
+        return columns
+    others = set()
+    for role in (*STRUCTURE, "outcome", "stimulus"):
+        others |= set(table.matching(usual_keys(role)))
+        stated = as_list(reading.get("columns", {}).get(role))
+        others |= set(filter(None, map(table.find, stated)))
+    return [c for c in columns if c not in others and not is_two_valued(table, c)]
+
+
+def _add_expression(
+    roles: Roles, text: str, keep_blanks: bool, misses: Mapping[str, np.ndarray] | None = None
+) -> None:
+    values, columns = evaluate(roles.table, text, keep_blanks, misses=misses)
     if values.dtype == bool:
         values = values.astype(int)
-    roles.table = replace(table, frame=table.frame.assign(**{text: values}))
+    roles.table = replace(roles.table, frame=roles.table.frame.assign(**{text: values}))
     roles.mentioned.update(columns)
     roles.sources[text] = columns
-    return [text]
 
 
 def _by_name(roles: Roles, role: str, others: Collection[str]) -> list[str]:

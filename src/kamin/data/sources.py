@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -128,7 +129,7 @@ def _unique(names: Sequence[str]) -> list[str]:
     seen: dict[str, int] = {}
     unique = []
     for name in names:
-        seen[name_key(name)] = count = seen.get(name_key(name), 0) + 1
+        seen[name] = count = seen.get(name, 0) + 1
         unique.append(name if count == 1 else f"{name} ({count})")
     return unique
 
@@ -137,13 +138,18 @@ def _stacked(sheets: Sequence[Sheet]) -> pd.DataFrame:
     """One frame, with the columns of different files matched by name."""
     spelling: dict[str, str] = {}
     parts = []
-    for sheet in sheets:
-        header = [as_text(name) for name in sheet.header]
+    headers = [[as_text(name) for name in sheet.header] for sheet in sheets]
+    # Where one file has both stimulus and Stimulus, only the exact name tells them apart.
+    twins: set[str] = set()
+    for header in headers:
+        twins |= {key for key, count in Counter(map(name_key, set(header))).items() if count > 1}
+    for sheet, header in zip(sheets, headers, strict=True):
         names = _unique([name or f"column_{i + 1}" for i, name in enumerate(header)])
         part = {}
         for given, name, column in zip(header, names, sheet.columns, strict=True):
             if given or any(map(as_text, column.unique().to_pylist())):
-                part[spelling.setdefault(name_key(name), name)] = column
+                key = name if name_key(given) in twins else name_key(name)
+                part[spelling.setdefault(key, name)] = column
         parts.append(part)
     # Columns that are packed alike in all text files stay so.
     is_text = all(sheet.separator for sheet in sheets)

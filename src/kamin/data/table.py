@@ -1,6 +1,5 @@
 """A table that knows where each of its rows came from, so that errors can say."""
 
-import functools
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ import pyarrow as pa
 from kamin.data import cells
 from kamin.data.files import shared_folder
 from kamin.data.sheets import name_key
-from kamin.errors import InputError, unknown
+from kamin.errors import InputError, listing, unknown
 
 _GLANCE = 1000  # cells
 
@@ -33,6 +32,7 @@ class Table:
     inputs: Sequence[Path] = ()
     wide: bool = False  # whether a row of the file holds many trials
     packed: Collection[str] = ()  # columns of text that are held as categories or floats
+    ignored: Collection[str] = ()  # roles that none of the models it was opened for reads
     _distinct: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -68,16 +68,31 @@ class Table:
         return [c for c in self.frame if name_key(re.sub(r" \(\d+\)$", "", c)) in keys]
 
     def find(self, name: str) -> str | None:
-        """The column of that name, ignoring case and spaces."""
-        if name in self.frame:
-            return name
-        return next((column for column in self.frame if name_key(column) == name_key(name)), None)
+        """The column of exactly that name, or else the first, ignoring case and spaces."""
+        return next(iter(self._named(name)), None)
 
     def require(self, name: str) -> str:
-        column = self.find(name)
-        if column is None:
-            raise unknown(f"column in {self.name} named", name, self.frame)
-        return column
+        """The one column that a user's name for it can mean."""
+        columns = self._named(name)
+        if not columns:
+            raise unknown(f"column in {self.name} named", name[:200], self.frame)
+        if len(columns) > 1:
+            raise InputError(
+                f"{self.name} has the columns {listing(map(repr, columns))}, and {name!r} could be "
+                "either. Spell it exactly as one of them."
+            )
+        return columns[0]
+
+    def _named(self, name: str) -> list[str]:
+        if name in self.frame:
+            return [name]
+        key = name_key(name)
+        if columns := [column for column in self.frame if name_key(column) == key]:
+            return columns
+        # Stored fits may call the second spelling of a name "Stimulus (2)".
+        plain = re.sub(r" \(\d+\)$", "", name)
+        is_second = plain in self.frame and len(self.matching({name_key(plain)})) > 1
+        return [plain] if is_second else []
 
     def texts(self, column: str) -> tuple[np.ndarray, list[str]]:
         """A code for each row, and the text of each code."""
@@ -169,33 +184,6 @@ class Table:
         is_grouped = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", text) for text in pointed)
         return is_grouped and any(text.endswith("0") for text in pointed)
 
-    def order(self, column: str, groups: np.ndarray, matters: bool = True) -> np.ndarray:
-        """A sort key within each group: by number, by date, as day2 < day10, or as first seen."""
-        codes, texts = self.labels(column)
-
-        @functools.cache
-        def ranked(labels: tuple[int, ...]) -> np.ndarray | None:
-            orders = _rankings([texts[i] for i in labels])
-            if matters and len(orders) > 1:
-                self.refuse(
-                    np.isin(codes, np.array(labels)[orders[0] != orders[1]]),
-                    column,
-                    "{cell} could have its day or its month first, and that changes the order. "
-                    "Write the dates as 2024-01-31.",
-                )
-            return orders[0] if orders else None
-
-        if (ranks := ranked(tuple(range(len(texts))))) is not None:
-            return np.asarray(ranks[codes])
-        # Labels such as drug and placebo are counterbalanced, so each group has its own order.
-        pair, pairs = pd.factorize(groups * len(texts) + codes)
-        group, label = np.divmod(pairs, len(texts))
-        keys = np.zeros(len(pairs), np.int64)
-        for own in pd.Series(label).groupby(group).indices.values():
-            ranks = ranked(tuple(label[own].tolist()))
-            keys[own] = np.arange(len(own)) if ranks is None else ranks
-        return np.asarray(keys[pair])
-
     def typed(self, keep_text: Collection[str] = (), lean: bool = False) -> pd.DataFrame:
         """The frame, with text turned into numbers wherever that loses nothing.
 
@@ -244,16 +232,6 @@ def _typed(text: pd.Series) -> pd.Series:
             return text
         plain = plain.astype(int) if (np.abs(plain) < 1e15).all() else plain
     return pd.Series(plain, text.index, copy=False)
-
-
-def _rankings(words: list[str]) -> list[np.ndarray]:
-    """The orders that labels have of themselves: none, one, or two for unclear dates."""
-    if dates := cells.date_ranks(words):
-        return dates
-    if all(map(cells.is_numeral, words)) or len({re.sub(r"\d+", "", w) for w in words}) == 1:
-        place = {word: i for i, word in enumerate(cells.sorted_labels(words))}
-        return [np.array([place[word] for word in words])]
-    return []
 
 
 def _plain_numbers(series: pd.Series) -> np.ndarray | None:

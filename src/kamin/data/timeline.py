@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from kamin.data import cells
+from kamin.data.dates import WAYS, date_readings
+from kamin.data.order import Order, find_order
 from kamin.data.reading import option
-from kamin.data.roles import Roles, combined, first_rows
+from kamin.data.roles import Roles, combined, first_rows, varies_within
 from kamin.data.steps import complete_steps, number_steps
+from kamin.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Timeline:
     session: np.ndarray  # differs between subjects
     trial: list[np.ndarray]  # sort keys, the slowest first
     order: np.ndarray
+    order_doubt: str  # why the order of sessions is only the likeliest, if it is
 
 
 def find_timeline(roles: Roles, carry: bool) -> Timeline:
@@ -27,12 +31,14 @@ def find_timeline(roles: Roles, carry: bool) -> Timeline:
         for column in roles[role]:
             advice = f"Fill it in, or leave such rows out with {roles.filled_rows(column)}."
             table.refuse(table.blank(column), column, f"the {role} is missing. {advice}")
-    sessions = [_session_key(roles, column, subject, carry) for column in roles["session"]]
-    if roles.stated.get("session", "").lower() != "none" and len(table.files) > 1:
-        sessions.append(table.file)
-    session = combined([subject, *sessions], rows)
+    _check_stated_dates(roles)
+    sessions, doubt = _session_keys(roles, subject)
+    is_one_session = roles.stated.get("session", "").lower() == "none"
+    if doubt and (carry or is_one_session):
+        raise InputError(doubt)
+    session = subject if is_one_session else combined([subject, *sessions], rows)
     has_steps = number_steps(roles, session)
-    blocks = [table.order(column, session) for column in roles["trial"][:-1]]
+    blocks = [_sure_key(roles, column, session) for column in roles["trial"][:-1]]
     numbers = [_trial_key(roles, column, session) for column in roles["trial"][-1:]]
     slower = [*sessions, *_where_needed(blocks, numbers, session)]
     if carry:
@@ -40,7 +46,7 @@ def find_timeline(roles: Roles, carry: bool) -> Timeline:
     keys = [subject, *slower, *numbers]
     order = np.arange(rows) if _is_sorted(keys) else np.lexsort(keys[::-1])
     complete_steps(roles, order, [session, *(blocks if has_steps else [])])
-    return Timeline(subject, session, [*blocks, *numbers], order)
+    return Timeline(subject, session, [*blocks, *numbers], order, doubt)
 
 
 def _where_needed(
@@ -83,24 +89,79 @@ def _odd_one_out(roles: Roles, column: str) -> np.ndarray:
     return np.asarray(words & (words.mean() < 0.1))
 
 
-def _session_key(roles: Roles, column: str, subject: np.ndarray, carry: bool) -> np.ndarray:
-    if "session" not in roles.stated:
-        roles.table.refuse(
-            _odd_one_out(roles, column),
-            column,
-            "{cell} stands among numbered sessions. Correct it, or keep it as a session with "
-            f"{option('--column', f'session={column}')}.",
-        )
-    return roles.table.order(column, subject, matters=carry)
+def _session_keys(roles: Roles, subject: np.ndarray) -> tuple[list[np.ndarray], str]:
+    """The sort keys of the sessions and files, and any doubt about their dates."""
+    table = roles.table
+    keys: list[np.ndarray] = []
+    doubts = []
+    for column in roles["session"]:
+        if "session" not in roles.stated:
+            table.refuse(
+                _odd_one_out(roles, column),
+                column,
+                "{cell} stands among numbered sessions. Correct it, or keep it as a session with "
+                f"{option('--column', f'session={column}')}.",
+            )
+        order = find_order(table, column, subject, roles.date_ways.get(column))
+        if _is_doubted(order, keys, subject):
+            doubts.append(_date_doubt(roles, "session", column, order))
+        keys.append(order.keys)
+    # Trial numbers alone order the files of one session.
+    is_one_session = roles.stated.get("session", "").lower() == "none"
+    if len(table.files) > 1 and not (is_one_session and roles["trial"]):
+        column = table.from_path["file"]
+        order = find_order(table, column, combined([subject, *keys], len(table)), as_given=True)
+        if order.unclear_row is not None:
+            doubts.append(_date_doubt(roles, "session", column, order))
+        keys += [order.keys, table.file]
+    return keys, next(iter(doubts), "")
+
+
+def _is_doubted(order: Order, slower: list[np.ndarray], subject: np.ndarray) -> bool:
+    """Unclear dates do not matter if earlier columns already tell the sessions apart."""
+    if order.unclear_row is None:
+        return False
+    return varies_within(order.keys, combined([subject, *slower], len(subject)))
+
+
+def _date_doubt(roles: Roles, role: str, column: str, order: Order) -> str:
+    table, row = roles.table, int(order.unclear_row or 0)
+    cell = cells.as_text(table.frame[column].iloc[row])
+    start = f"{table.place(row)}, column {column!r}: {cell!r}"
+    if not set(order.ways) <= set(WAYS):
+        return f"{start} may lie before or after a new year. Write the dates as 2024-01-31."
+    columns = list(dict.fromkeys([*roles[role], column]))
+    remedies = []
+    for way in order.ways:
+        stated = ",".join(f"{way}:{name}" if name == column else name for name in columns)
+        remedies.append(f"if {WAYS[way]}, use {option('--column', f'{role}={stated}')}")
+    first = "its day or its month" if "ymd" not in order.ways else "its day, month or year"
+    return f"{start} could have {first} first, and that changes the order: {'; '.join(remedies)}."
+
+
+def _sure_key(roles: Roles, column: str, session: np.ndarray) -> np.ndarray:
+    order = find_order(roles.table, column, session, roles.date_ways.get(column))
+    if order.unclear_row is not None:
+        raise InputError(_date_doubt(roles, "trial", column, order))
+    return order.keys
+
+
+def _check_stated_dates(roles: Roles) -> None:
+    for column, way in roles.date_ways.items():
+        labels = roles.table.texts(column)[1]
+        if not date_readings(labels, way):
+            bad = np.array([not date_readings([label], way) for label in labels])
+            problem = f"{{cell}} holds no date in which {WAYS[way]}. Correct it, or drop {way}:."
+            roles.table.refuse(bad[roles.table.texts(column)[0]], column, problem)
 
 
 def _trial_key(roles: Roles, column: str, session: np.ndarray) -> np.ndarray:
     """Numbers, or else dates or numbered labels such as t01."""
     table = roles.table
     numbers, bad = table.try_numbers(column)
-    if not bad.any():
-        return np.asarray(numbers)
-    return table.order(column, session) if bad.all() else table.numbers(column)
+    if bad.all() or column in roles.date_ways:
+        return _sure_key(roles, column, session)
+    return table.numbers(column) if bad.any() else np.asarray(numbers)
 
 
 def _is_sorted(keys: list[np.ndarray]) -> bool:

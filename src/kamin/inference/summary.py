@@ -36,7 +36,11 @@ def reading_lines(data: Mapping[str, Any]) -> list[str]:
         f"{'options' if name == 'choice' else name}: {listing(labels, 8)}"
         for name, labels in data["labels"].items()
     ]
-    details = [f"columns: {roles}", *labels, ", ".join(counts), *data["notes"]]
+    details = [f"columns: {roles}", *labels, ", ".join(counts)]
+    if data["sessions"] > data["subjects"]:
+        carried = "Learning carries on from one session to the next."
+        details.append(carried if data["carry"] else "Learning starts afresh in each session.")
+    details += data["notes"]
     return [f"Read {data['source']}: {counted(data['rows'], 'row')}", *indented(details)]
 
 
@@ -54,7 +58,9 @@ def values_text(values: Mapping[str, Any]) -> str:
 def summary(
     run: Mapping[str, Any], subjects: pd.DataFrame, group: pd.DataFrame, comparison: pd.DataFrame
 ) -> str:
-    settings, lines = run["settings"], reading_lines(run["data"])
+    settings = run["settings"]
+    # An older folder has `carry` only among its options.
+    lines = reading_lines({"carry": settings["reading"].get("carry", False)} | run["data"])
     for name, model in settings["models"].items():
         own, fits = settings | model, subjects[subjects["model"] == name]
         method = METHOD_NAMES[own["method"]]
