@@ -12,7 +12,7 @@ from conftest import _shared
 
 import kamin as km
 from kamin.data.dataset import open_table, read_dataset
-from kamin.data.rereading import reading_of_fit
+from kamin.data.rereading import reopen
 from kamin.designs.notation import parse_design
 
 T = plain.study(4, 60)
@@ -221,7 +221,8 @@ def test_a_role_that_the_model_would_ignore_stops(role, value, reader, other):
     assert role in read(table, reader).values
     assert role not in read(table, other, columns={role: None}).values
     compared = read_dataset(open_table(table, [other, reader], {}), other, {}).description()
-    assert role not in read(table, other, **reading_of_fit({}, {}, compared, other)).values
+    again, reading = reopen(table, other, {}, {}, compared)
+    assert read_dataset(again, other, reading).description() == compared
 
 
 def test_a_simulated_table_runs_under_another_model():
@@ -232,7 +233,7 @@ def test_a_simulated_table_runs_under_another_model():
 
 def test_a_stored_fit_has_settled_its_sessions():
     stored, counts = {"columns": {"session": "mdy:file"}}, {"sessions": 2, "subjects": 1}
-    reading = reading_of_fit(stored, {"columns": {"session": ["file"]}}, counts, RW)
+    _, reading = reopen(T, RW, stored, {"columns": {"session": ["file"]}}, counts)
     assert (reading["carry"], reading["columns"]["session"]) == (False, ["mdy:file"])
 
 

@@ -83,13 +83,11 @@ def _read_parquet(path: Path) -> Sheet:
     return Sheet(str(path), table.column_names, table.columns, np.arange(len(table)) + 1)
 
 
-def sheet_rows(book: Any, name: str) -> list[list[Any]]:
-    """The cells of a sheet in an open workbook, from its first row and column."""
+def open_sheet(book: Any, name: str) -> Any:
     try:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        return book.get_sheet_by_name(name, load_merged_cells=False)
     except TypeError:  # python-calamine before 0.12 lacks the keyword, and 0.12 warns without it
-        sheet = book.get_sheet_by_name(name)
-    return list(sheet.to_python(skip_empty_area=False))
+        return book.get_sheet_by_name(name)
 
 
 def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> list[Sheet]:
@@ -102,7 +100,7 @@ def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) ->
             if wanted not in (None, "all", *book.sheet_names):
                 raise unknown(f"sheet in {path} named", str(wanted), book.sheet_names)
             names = [wanted] if wanted in book.sheet_names else book.sheet_names
-            grids = {name: sheet_rows(book, name) for name in names}
+            grids = {n: open_sheet(book, n).to_python(skip_empty_area=False) for n in names}
     except python_calamine.CalamineError as error:
         raise _unreadable(path, error) from error
     headers = {name: _find_header(grid, expected) for name, grid in grids.items() if grid}
