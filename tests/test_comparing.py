@@ -162,3 +162,15 @@ def test_an_old_folder_compares_with_a_new_fit():
     new = km.fit("delta+stickiness", old.trials[["subject", "trial", "choice", "outcome"]])
     table = km.compare([old, new]).comparison.set_index("model")
     assert table.log_evidence["delta"] == pytest.approx(old.comparison.log_evidence[0])
+
+
+@pytest.mark.parametrize("formula", [None, "alpha ~ session"])
+def test_a_study_in_which_no_subject_has_a_whole_score_is_not_ranked(formula):
+    table = km.simulate("rescorla_wagner", design="10A+ | 10A-", subjects=12, seed=1)
+    subject, session = np.divmod(pd.factorize(table.subject)[0], 2)
+    table = table[["trial", "cues", "outcome", "response"]].assign(subject=subject, session=session)
+    table.loc[session == 1, "response"] = 0
+    table = table if formula else table[session == 1]
+    fit = km.fit("rescorla_wagner", table, formula=formula, validate=False)
+    assert list(fit.comparison.n_fits) == [0]
+    assert str(fit)

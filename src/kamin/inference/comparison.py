@@ -58,12 +58,14 @@ def comparison_table(
     )
 
     criterion = "log_evidence" if method != "mle" and shared["log_evidence"].any() else "bic"
-    if method == "map" and np.sum(shared.get("log_evidence_sampled", 0)) >= shared[criterion].sum():
+    sampled = np.sum(shared.get("log_evidence_sampled", 0))
+    if method == "map" and sampled > 0 and sampled >= shared[criterion].sum():
         criterion = "log_evidence_sampled"
     if all("group" in record for record in records.values()):
         sizes = np.array([record["group"]["parameters"] for record in records.values()])
         criterion, fits = "ibic", shared["log_evidence"]
-        penalty = sizes[:, None] * np.log(trials[0, fits].sum()) / fits.sum()
+        # No fit has a score if every subject has a session with a constant response.
+        penalty = sizes[:, None] * np.log(max(trials[0, fits].sum(), 1)) / max(fits.sum(), 1)
         scores["ibic"], shared["ibic"] = penalty - 2 * scores["log_evidence"], fits
         table["n_group_parameters"] = sizes
     for name, fits in shared.items():
