@@ -92,7 +92,8 @@ def simulated(random, family):
     truth = pd.DataFrame({family.rate: np.repeat(rates, sessions)})
     seed = random.randrange(2**31)
     table = km.simulate(family.models[0], set=truth, seed=seed, progress=False, **where)
-    table = table.drop(columns=table.filter(regex="^true_").columns)
+    # A lab's table has no true values, and none of these models reads the timing within a trial.
+    table = table.drop(columns=table.filter(regex="^true_|^timing").columns)
     subject, session = np.divmod(pd.factorize(table["subject"])[0], sessions)
     groups = np.array(["control", "patient", "relative"][: random.choice([2, 2, 3])])
     ages = np.array([random.randrange(18, 70) for _ in range(subjects)])
