@@ -171,6 +171,6 @@ def test_a_study_in_which_no_subject_has_a_whole_score_is_not_ranked(formula):
     table = table[["trial", "cues", "outcome", "response"]].assign(subject=subject, session=session)
     table.loc[session == 1, "response"] = 0
     table = table if formula else table[session == 1]
-    fit = km.fit("rescorla_wagner", table, formula=formula, validate=False)
+    fit = km.fit("rescorla_wagner", table, formula=formula, carry=False, validate=False)
     assert list(fit.comparison.n_fits) == [0]
     assert str(fit)

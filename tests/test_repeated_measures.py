@@ -69,7 +69,7 @@ def test_a_session_with_a_constant_response_counts_as_missing():
     table = table[["trial", "cues", "outcome", "response"]].assign(subject=subject, session=session)
     frozen = (subject < 2) & (session == 1)
     found, expected = (
-        km.fit("rescorla_wagner", each, formula="alpha ~ session", validate=False)
+        km.fit("rescorla_wagner", each, formula="alpha ~ session", carry=False, validate=False)
         for each in (table.assign(response=table.response.mask(frozen, 0)), table[~frozen])
     )
     one, other = (fit.group.query("term == 'session'") for fit in (found, expected))
