@@ -6,7 +6,7 @@ import pytest
 
 import kamin as km
 from kamin.data.dataset import open_table, read_dataset
-from kamin.engine import kernels, tiles
+from kamin.engine import kernels, tiles, xla
 from kamin.engine.likelihood import Likelihood
 from kamin.engine.program import Program
 from kamin.engine.scalars import Unsuited
@@ -86,5 +86,5 @@ def test_the_shape_for_a_gpu_gives_the_same_fit(monkeypatch):
 def test_a_kernel_comes_back_from_the_disk(monkeypatch):
     first = km.simulate("q_learning", "maze", seed=1)
     monkeypatch.setattr(kernels, "_in_memory", {})
-    monkeypatch.setattr(kernels, "_compiled", None)
+    monkeypatch.setattr(xla, "compile_function", None)
     assert km.simulate("q_learning", "maze", seed=1).equals(first)

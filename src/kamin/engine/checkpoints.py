@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from kamin.engine.kernels import is_private
+from kamin.engine.private_files import is_private, read_sealed, write_sealed
 from kamin.errors import InputError
 from kamin.version import __version__
 
@@ -61,9 +61,12 @@ class Checkpoint:
             self._has_resumed = True
             print(f"Resuming from {self.folder}", file=sys.stderr)
         try:
-            return pickle.loads((self.folder / f"{name}{ENDING}").read_bytes())
-        except Exception as error:
-            raise self.refusal(f"is damaged ({error})") from None
+            content = read_sealed(self.folder / f"{name}{ENDING}")
+            if content is not None:
+                return pickle.loads(content)
+        except (OSError, ImportError, AttributeError) as error:
+            raise self.refusal(f"cannot be read ({error})") from None
+        raise self.refusal("is damaged")
 
     def keep(self, name: str, value: Any) -> None:
         self._unsaved[name] = value
@@ -73,13 +76,9 @@ class Checkpoint:
         if (start := time.monotonic()) < self._due or not self._unsaved:
             return
         try:
-            self.folder.mkdir(0o700, parents=True, exist_ok=True)
             for name, value in self._unsaved.items():
-                with (draft := self.folder / f"{name}{ENDING}.part").open("wb") as file:
-                    pickle.dump(value, file, protocol=5)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(draft.with_suffix(""))
+                content = pickle.dumps(value, protocol=5)
+                write_sealed(self.folder / f"{name}{ENDING}", content, durable=True)
         except OSError as error:
             # The results may have a place although this has none, so the work goes on.
             print(f"Going on without a checkpoint: {error}", file=sys.stderr)

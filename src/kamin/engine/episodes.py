@@ -24,7 +24,8 @@ from kamin.engine.progress import progress_bar
 from kamin.engine.quick_keys import SPLITMIX
 from kamin.engine.recording import NUMBERS_PER_CALL, limit_record
 from kamin.engine.threads import side_by_side, thread_count
-from kamin.engine.tracing import Traced, is_key
+from kamin.engine.tracing import Traced
+from kamin.engine.xla import is_key
 from kamin.errors import ModelError
 
 Measure = Callable[[Model, Any], dict[str, Any]]

@@ -10,7 +10,7 @@ from kamin.core.columns import Choice, Trial
 from kamin.core.distributions import Distribution
 from kamin.core.mistakes import as_pair, blamed_on
 from kamin.core.model import Model
-from kamin.engine.tracing import is_key
+from kamin.engine.xla import is_key
 from kamin.errors import ModelError
 
 Act = Callable[[Trial, tuple[str, ...], Distribution], Trial]

@@ -14,14 +14,17 @@ from kamin.engine.kernels import Kernel
 from kamin.engine.loop import where
 from kamin.engine.progress import progress_bar
 from kamin.engine.threads import side_by_side
-from kamin.engine.tracing import Traced, is_key
+from kamin.engine.tracing import Traced
+from kamin.engine.xla import is_key
 from kamin.errors import InputError
 
 MOST_RECORDED = 1_000_000_000  # numbers, which is 8 GB
 NUMBERS_PER_CALL = 2**19  # recorded; they should still be in the cache when they are copied out
 HEAVY = 1024  # numbers of state and record, beyond which fewer lanes run side by side
 
-_known: dict[Hashable, tuple[Traced, list[str]]] = {}
+KEPT_TRACES = 64
+Traces = dict[Hashable, tuple[Traced, list[str]]]
+_shared_traces: Traces = {}
 
 
 class Recorder:
@@ -40,8 +43,9 @@ class Recorder:
         lanes: Any,
         rows: Mapping[str, np.ndarray],
         identity: Hashable = None,
+        traces: Traces = _shared_traces,
     ) -> None:
-        """An `identity` promises that the code is the same as whenever it was last given."""
+        """An `identity` promises that the code is as it was when `traces` last met that one."""
         self._start, self._step = start, step
         self._shared, self._lanes, self._rows = shared, lanes, rows
         self.names: list[str] = []  # in the order returned, which JAX does not keep
@@ -54,9 +58,11 @@ class Recorder:
         example = shared, *jax.tree.map(lambda a: a[0], (lanes, rows))
         key = identity, str(jax.tree.map(np.shape, example))
         with jax.enable_x64(True):
-            self.traced, self.names = _known.get(key) or (Traced(first_row, *example), self.names)
-        if identity:
-            _known[key] = self.traced, self.names
+            self.traced, self.names = traces.get(key) or (Traced(first_row, *example), self.names)
+        if identity is not None:
+            if len(traces) >= KEPT_TRACES:
+                traces.clear()
+            traces[key] = self.traced, self.names
 
     def run(self, lengths: np.ndarray, label: str | None = None) -> dict[str, np.ndarray]:
         """What each row recorded, with the sequences end to end."""

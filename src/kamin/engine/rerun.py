@@ -1,6 +1,5 @@
 """Free simulation of a recorded study: its sessions, stimuli and misses, with new responses."""
 
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +18,7 @@ from kamin.engine import loop
 from kamin.engine.assignment import Assignment
 from kamin.engine.play import RESTART, Player, task_columns
 from kamin.engine.program import flags
-from kamin.engine.recording import Recorder
+from kamin.engine.recording import Recorder, Traces
 from kamin.errors import InputError, listing
 from kamin.tasks.bandits import picked
 
@@ -93,7 +92,7 @@ class Rerun:
     def __init__(
         self, assignment: Assignment, dataset: Dataset, source: Task | Schedule | None
     ) -> None:
-        self._assignment, self._dataset, self._identity = assignment, dataset, uuid.uuid4()
+        self._assignment, self._dataset, self._traces = assignment, dataset, Traces()
         following = consequences(dataset)
         self._rows = {n: v for n, v in dataset.values.items() if n not in following} | flags(
             missed=(dataset.missed, False), slot=(dataset.slot[dataset.cell], 0)
@@ -130,8 +129,9 @@ class Rerun:
         program = self._assignment.program(dataset.columns, list(values))
         player = _RecordPlayer(program, tuple(self._keep))
         rows = {name: np.concatenate([column] * count) for name, column in self._rows.items()}
-        identity = self._identity, tuple(values)
-        recorder = Recorder(player.start, player.step, self._task, (theta, seeds), rows, identity)
+        recorder = Recorder(
+            player.start, player.step, self._task, (theta, seeds), rows, tuple(values), self._traces
+        )
         records = recorder.run(np.tile(self._lengths, count))
         return {
             name: self._stored(name, record.reshape(count, -1, *record.shape[1:]))

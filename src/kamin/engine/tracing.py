@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from kamin.core.mistakes import is_users
 from kamin.engine.scalars import ELEMENTWISE
+from kamin.engine.xla import is_key
 
 LARGE_STATE = 64  # numbers; a larger state is not for vector code across lanes, if it is indexed
 
@@ -64,10 +64,6 @@ class Traced:
         )
         indexed = operations & _INDEXING or any("scatter" in name for name in operations)
         self.lane_axis = 0 if indexed and is_large else -1
-
-
-def is_key(array: Any) -> bool:
-    return hasattr(array, "dtype") and jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
 
 
 def _nested(jaxpr: Any) -> Iterator[Any]:

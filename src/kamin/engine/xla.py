@@ -1,0 +1,115 @@
+"""All that kamin takes from the experimental parts of JAX and XLA.
+
+Each is a gain in speed and no more. Where one fails, as it may in a later JAX, plain `jax.jit`
+takes over. `KAMIN_PLAIN_JAX=1` forces that.
+"""
+
+import logging
+import os
+import pickle
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+_log = logging.getLogger("kamin")
+
+OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_copy_insertion_use_region_analysis": True,  # or a write may copy its whole table
+}
+# For lanes that run one at a time. The first pass keeps XLA from seeing that two calls compute
+# the same; the second slows short sums.
+_ALONE = {"xla_disable_hlo_passes": "while-loop-invariant-code-motion,tree_reduction_rewriter"}
+# XLA would hand large sums to a library, which a single native function cannot call.
+_NO_LIBRARY = {"xla_cpu_experimental_ynn_fusion_type": ""}
+
+
+class Route(StrEnum):
+    """How a function was compiled, the quickest first."""
+
+    ONE_CALL = "one native function"
+    TUNED = "with XLA's options"
+    PLAIN = "plain jax.jit"
+
+
+class Compiled(NamedTuple):
+    executable: Any  # returns a pair, whose first part is the function's result
+    route: Route
+
+
+def is_plain() -> bool:
+    return os.environ.get("KAMIN_PLAIN_JAX", "") not in ("", "0")
+
+
+def compile_function(
+    function: Callable[..., Any], arguments: list[Any], device: Any, simple: bool, alone: bool
+) -> Compiled:
+    """By the quickest route that works.
+
+    Args:
+        function, arguments: it takes arrays of these shapes.
+        device: where it will run.
+        simple: whether XLA can turn all its operations into one native function.
+        alone: whether it runs its lanes one at a time.
+    """
+
+    def reading_all(*arguments: Any) -> Any:
+        # XLA aborts the process if a native function has an argument that it has optimised away.
+        plain = [jax.random.key_data(a) if is_key(a) else a for a in arguments]
+        return function(*arguments), sum(a.ravel()[0].astype(float) for a in plain if a.size)
+
+    def as_one_call(*arguments: Any) -> Any:
+        from jax.experimental.xla_metadata import set_xla_metadata
+
+        results = jax.jit(reading_all)(*arguments)
+        return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
+
+    options = OPTIONS | _ALONE if alone else OPTIONS
+    attempts = []
+    if device.platform == "cpu" and not is_plain():
+        attempts.append((Route.TUNED, reading_all, options))
+        if simple:
+            attempts.insert(0, (Route.ONE_CALL, as_one_call, options | _NO_LIBRARY))
+    with jax.default_device(device):
+        for route, whole, own in attempts:
+            try:
+                lowered = jax.jit(whole, compiler_options=own).lower(*arguments)
+                return Compiled(lowered.compile(), route)
+            except Exception as error:  # a mistake in the function itself comes again below
+                _log.debug("Not compiled as %s: %r", route, error)
+        return Compiled(jax.jit(reading_all).lower(*arguments).compile(), Route.PLAIN)
+
+
+def to_bytes(compiled: Compiled) -> bytes | None:
+    """For the cache on disk, or None if it cannot be stored."""
+    if is_plain():
+        return None
+    try:
+        from jax.experimental.serialize_executable import serialize
+
+        return pickle.dumps((serialize(compiled.executable), compiled.route.value))
+    except Exception as error:
+        _log.debug("A kernel cannot be stored: %r", error)
+        return None
+
+
+def from_bytes(content: bytes, device: Any) -> Compiled | None:
+    """The inverse of `to_bytes`, or None if this JAX cannot load it."""
+    try:
+        from jax.experimental.serialize_executable import deserialize_and_load
+
+        (code, inputs, outputs), route = pickle.loads(content)
+        loaded = deserialize_and_load(
+            code, inputs, outputs, backend=device.client, execution_devices=[device]
+        )
+        return Compiled(loaded, Route(route))
+    except Exception as error:
+        _log.debug("A stored kernel cannot be loaded: %r", error)
+        return None
+
+
+def is_key(array: Any) -> bool:
+    return hasattr(array, "dtype") and jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
