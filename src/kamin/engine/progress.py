@@ -1,5 +1,6 @@
 """Progress on standard error, for work that lasts long enough to need it."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +9,18 @@ from typing import Any
 
 from tqdm import tqdm
 
+SECONDS_BETWEEN_LINES = 5
 _is_quiet = ContextVar("is_quiet", default=False)
 _showing: ContextVar[Any] = ContextVar("showing", default=None)
+
+
+class _Lines(tqdm):  # type: ignore[misc]
+    """For a log file: whole lines, where a terminal has one that is written over."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        if msg is None:
+            print(self, file=self.fp, flush=True)
+        return False  # there is no line to clear
 
 
 @contextmanager
@@ -25,15 +36,18 @@ def quiet() -> Iterator[None]:
 @contextmanager
 def progress_bar(label: str | None, total: float) -> Iterator[Any]:
     """A bar that appears after two seconds. Without a label it never does."""
-    bar = tqdm(
+    shape = "{desc} {percentage:3.0f}% |{bar}| {elapsed}, about {remaining} left"
+    is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    bar = (tqdm if is_live else _Lines)(
         desc=label,
         total=total,
         delay=2,
-        mininterval=0.2 if sys.stderr.isatty() else 5,  # a log file needs fewer lines
+        mininterval=0.2 if is_live else SECONDS_BETWEEN_LINES,
+        maxinterval=math.inf,
         miniters=0,
         leave=False,
         disable=label is None or _is_quiet.get(),
-        bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed}, about {remaining} left",
+        bar_format=shape if is_live else shape.replace(" |{bar}|", ","),
     )
     token = _showing.set(_showing.get() if bar.disable else bar)
     try:

@@ -1,12 +1,14 @@
 """Running compiled code on every core."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
+from pathlib import Path
 from threading import Event
 from typing import Any, TypeVar
 
@@ -15,6 +17,7 @@ import jax
 from kamin.errors import InputError
 
 T = TypeVar("T")
+CGROUP = Path("/sys/fs/cgroup")
 # Within a thread: what tells it that its result is no longer wanted.
 _dropped: ContextVar[Event | None] = ContextVar("dropped", default=None)
 
@@ -27,7 +30,19 @@ def thread_count() -> int:
         if not given.isdecimal() or int(given) < 1:
             raise InputError(f"KAMIN_THREADS is {given!r}. Set it to a whole number of 1 or more.")
         return int(given)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, cpu_quota(CGROUP) or cores or 1)
+
+
+@cache
+def cpu_quota(cgroup: Path) -> int | None:
+    """The cores' worth of time that a container allows, which may be far fewer than it shows."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
+        with suppress(OSError, ValueError):  # "max" stands for no quota, and so does -1
+            text = " ".join((cgroup / name).read_text(encoding="ascii") for name in names)
+            quota, period = map(int, text.split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None
 
 
 @contextmanager
