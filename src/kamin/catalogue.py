@@ -2,16 +2,11 @@
 
 import ast
 import contextlib
-import linecache
 import re
-import sys
-import types
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
-
-import jax
 
 from kamin import models, tasks
 from kamin.core.mistakes import blamed_on
@@ -19,6 +14,7 @@ from kamin.core.model import Model
 from kamin.core.record import Record
 from kamin.core.task import Task
 from kamin.errors import InputError, unknown
+from kamin.user_files import run_file
 
 AnyTask = str | Task | type[Task]
 R = TypeVar("R", bound=Record)
@@ -131,22 +127,8 @@ def _literal(node: ast.expr) -> Any:
 
 
 def _classes(path: Path, base: type[R]) -> dict[str, type[R]]:
-    """Run a user's file afresh, so that an edit always takes effect, and list its classes."""
-    path = path.expanduser()
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    module = types.ModuleType(f"kamin_user_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses look their module up
-    linecache.checkcache(str(path))
-    sys.path.insert(0, str(path.resolve().parent))  # as for a script: it may import its neighbours
-    try:
-        with jax.enable_x64(True), blamed_on(path):
-            exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
-    finally:
-        sys.path.remove(str(path.resolve().parent))
     return {
         name: value
-        for name, value in vars(module).items()
+        for name, value in vars(run_file(path)).items()
         if isinstance(value, type) and issubclass(value, base) and value is not base
     }

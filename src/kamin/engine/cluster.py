@@ -3,7 +3,6 @@
 import contextlib
 import io
 import pickle
-import site
 import sys
 import threading
 import uuid
@@ -16,16 +15,16 @@ from typing import Any
 import jax
 import numpy as np
 
-from kamin.core.mistakes import is_users
 from kamin.engine.threads import inline
 from kamin.errors import InputError
+from kamin.user_files import own_modules
 from kamin.version import __version__
 
 try:
     import cloudpickle  # type: ignore[import-untyped]
     import distributed
 except ImportError:
-    raise InputError('A scheduler needs Dask: pip install "kamin[dask]".') from None
+    raise InputError('A scheduler needs Dask. In kamin\'s folder: pip install ".[dask]".') from None
 
 PATIENCE = 15  # seconds to reach a scheduler
 
@@ -101,18 +100,8 @@ class Cluster:
 @contextlib.contextmanager
 def _users_code_by_value() -> Iterator[None]:
     """A worker has the installed packages, but not a user's own files."""
-    installed = (*site.getsitepackages(), site.getusersitepackages())
-    files = {
-        module: vars(module).get("__file__")
-        for module in list(sys.modules.values())
-        if type(module) is type(sys)
-    }
-    own = [
-        module
-        for module, file in files.items()
-        if file and is_users(file) and not file.startswith(installed)
-        if module.__name__ in sys.modules.keys() - cloudpickle.list_registry_pickle_by_value()
-    ]
+    names = own_modules().keys() - cloudpickle.list_registry_pickle_by_value()
+    own = {sys.modules[name] for name in names if sys.modules[name].__name__ == name}
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
