@@ -85,17 +85,6 @@ def test_pounds_and_pence_give_the_same_fit(model, method):
     assert list(pence["flags"]) == list(pounds["flags"])
 
 
-def test_values_start_in_the_middle_of_outcomes_that_exclude_zero():
-    table = plain.study().eval("outcome = outcome + 11")
-    fitted = km.fit("delta", table)
-    assert fitted.run["settings"]["models"]["delta"]["fixed"]["initial"] == 11.5
-    assert "values start at 11.5" in str(fitted)
-    assert km.replay("delta", table, fit=fitted).log_lik.sum() == pytest.approx(
-        fitted.subjects.log_lik.sum()
-    )
-    assert km.fit("delta", table, set={"initial": 0}).trials.value_0[0] == 0
-
-
 def test_results_do_not_depend_on_row_order_threads_or_other_subjects(monkeypatch):
     table = plain.study(40, 120).query("trial < 30 + 2 * subject.str.slice(1).astype('int')")
 

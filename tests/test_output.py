@@ -34,12 +34,11 @@ def test_a_saved_fit_loads_whole(fitted, tmp_path):
         )
     assert list(loaded.subjects["subject"][: len(LABELS)]) == LABELS
     assert str(loaded) == str(fitted) == str(pickle.loads(pickle.dumps(fitted)))
-    assert loaded.run["format_version"] == 1
+    assert loaded.run["format_version"] == 2
 
 
 def test_a_folder_of_format_1_opens_whole_and_replays():
     stored = km.load(Path(__file__).with_name("format_1"))
-    assert stored.run["format_version"] == 1
     assert list(stored.subjects.subject) == ["007", "=1+1"]
     assert [len(stored.trials), len(stored.group), len(stored.comparison)] == [24, 6, 1]
     trials = stored.trials[["subject", "trial", "choice", "outcome"]]

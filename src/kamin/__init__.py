@@ -43,11 +43,12 @@ if TYPE_CHECKING:
     from kamin.engine.work import using
     from kamin.inference.comparing import compare
     from kamin.inference.fitting import fit
+    from kamin.inference.loading import load
     from kamin.inference.predictive import Check, check
     from kamin.inference.recovery.recovering import recover
     from kamin.inference.recovery.result import Recovery
     from kamin.inference.replaying import replay, step_through
-    from kamin.inference.result import Fit, load
+    from kamin.inference.result import Fit
     from kamin.report.catalogue import describe
     from kamin.report.check_plots import plot_check, plot_confusion, plot_power, plot_recovery
     from kamin.report.events import events, save_events
@@ -109,7 +110,8 @@ _HOMES = {
     "kamin.inference.recovery.recovering": "recover",
     "kamin.inference.recovery.result": "Recovery",
     "kamin.inference.replaying": "replay step_through",
-    "kamin.inference.result": "Fit load",
+    "kamin.inference.result": "Fit",
+    "kamin.inference.loading": "load",
     "kamin.report.catalogue": "describe",
     "kamin.report.check_plots": "plot_check plot_confusion plot_power plot_recovery",
     "kamin.report.events": "events save_events",

@@ -82,9 +82,12 @@ def fit(
     reading = opt.reading(locals())
     from kamin.catalogue import find_task
     from kamin.data.output import check_folder
+    from kamin.data.run_file import Holds
     from kamin.report.saving import file_names
 
-    check_folder(out, file_names(not no_report), [*map(Path, data), *filter(None, [covariates])])
+    check_folder(
+        out, Holds.FIT, file_names(not no_report), [*map(Path, data), *filter(None, [covariates])]
+    )
     checking = {
         "task": task and find_task(task),
         "payoffs": reading.get("columns", {}).pop("payoffs", payoffs),

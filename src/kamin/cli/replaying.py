@@ -45,6 +45,7 @@ def replay(
 ) -> None:
     """Write each recorded trial with the model's values, errors and log-likelihood."""
     reading = opt.reading(locals())
+    from kamin.data.run_file import Holds
     from kamin.report.events import events as make_events
     from kamin.report.events import save_events
     from kamin.report.saving import check_outputs, save_with_extras
@@ -54,7 +55,7 @@ def replay(
     if not out and (time_course or not events):
         raise InputError("Name the file to write with --out.")
     if out:
-        check_outputs(out, None, time_course, data)
+        check_outputs(Holds.REPLAY, out, None, time_course, data)
     given: dict[str, Any] = {"set": opt.pairs("--set", set), "fit": fit} | reading
     table = kamin.replay(model, data, **given)
     if events and onset:
@@ -63,7 +64,7 @@ def replay(
         timed = make_events(model, data, onset=onsets, duration=duration, run=run, **given)
         save_events(timed, events, task_name)
     if out:
-        save_with_extras(table, out, None, time_course)
+        save_with_extras(table, Holds.REPLAY, out, None, time_course)
     print(f"{table.attrs['summary']}\n\nWrote {listed(out, time_course, events)}")
 
 

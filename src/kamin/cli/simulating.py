@@ -34,10 +34,11 @@ def simulate(
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Let a model play a task or go through a conditioning design, and write the trials."""
+    from kamin.data.run_file import Holds
     from kamin.engine.simulated_design import design_summary
-    from kamin.report.saving import check_outputs, save_with_extras
+    from kamin.report.saving import check_outputs, save_table, save_with_extras
 
-    check_outputs(out, plot, time_course)
+    check_outputs(Holds.SIMULATION, out, plot, time_course)
     count, ending, peaks = 0, "", []
 
     def counted(table: Any) -> Any:
@@ -61,9 +62,9 @@ def simulate(
             seed=seed,
         )
         if is_whole:
-            save_with_extras(counted(simulated), out, plot, time_course, task)
+            save_with_extras(counted(simulated), Holds.SIMULATION, out, plot, time_course, task)
         else:
-            kamin.save(map(counted, simulated), out)
+            save_table(map(counted, simulated), out.expanduser(), Holds.SIMULATION)
     if design:
         print(design_summary(model, design, peaks), end="\n\n")
     print(f"Wrote {listed(out, plot, time_course)} ({count:,} {ending})")
@@ -89,7 +90,8 @@ def solve(
 ) -> None:
     """Print a maze's exact values, best actions and average reward."""
     from kamin.data.output import save_file
-    from kamin.report.saving import PICTURE_ENDINGS
+    from kamin.data.run_file import Holds
+    from kamin.report.saving import PICTURE_ENDINGS, save_table
 
     values = kamin.evaluate_policy if random else kamin.policy_iteration
     average = kamin.average_reward if random else kamin.best_average_reward
@@ -98,9 +100,9 @@ def solve(
     print(f"Average reward for each step: {round(average(task, phase=phase), 9) + 0.0:.6g}")
     if plot:
         figure = kamin.plot_grid(task, table.set_index("state"), phase=phase).figure
-        save_file(plot, figure.savefig, endings=PICTURE_ENDINGS)
+        save_file(plot, figure.savefig, Holds.SOLUTION, endings=PICTURE_ENDINGS)
     if out:
-        kamin.save(table, out)
+        save_table(table, out.expanduser(), Holds.SOLUTION)
     if out or plot:
         print(f"Wrote {listed(out, plot)}")
 
@@ -144,9 +146,10 @@ def phenomena(
 ) -> None:
     """Score conditioning models on 69 known effects, and on your own."""
     from kamin.data.output import check_folder
+    from kamin.data.run_file import Holds
     from kamin.studies.scorecard import FILES, save_scorecard, scorecard_summary
 
-    check_folder(out, FILES)
+    check_folder(out, Holds.SCORECARD, FILES)
     values = opt.pairs("--set", set)
     card = kamin.phenomena(model, add=add or (), only=only, set=values, draws=draws, seed=seed)
     save_scorecard(card, out)

@@ -26,6 +26,7 @@ class Model(Record):
 
     columns: ClassVar[dict[Any, Any]] = {"choice": Choice, "outcome": Number}
     largest_outcome: ClassVar[float] = math.inf  # that a fit accepts, if the rule assumes a scale
+    starts_naive: ClassVar[bool] = False  # if so, an unset `initial` is 0 whatever the outcomes
     task: ClassVar[str] = ""  # a built-in task that it can play, with any settings
     citation: ClassVar[str] = ""
 

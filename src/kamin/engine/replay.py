@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ import pandas as pd
 from kamin.core.columns import Trial
 from kamin.data.dataset import Dataset
 from kamin.engine.assignment import Assignment
+from kamin.engine.frozen import Frozen
 from kamin.engine.program import Program, Row, flags
 from kamin.engine.recording import Recorder, spread
 from kamin.engine.tracing import sources
@@ -23,6 +25,27 @@ def replay_trials(
 ) -> dict[str, np.ndarray]:
     """The new columns of a replay, with an entry for every row of the input."""
     program, theta, rows = _prepared(assignment, dataset, values)
+    return _replayed(program, theta, rows, dataset, label)
+
+
+def replay_later(
+    assignment: Assignment, dataset: Dataset, values: Values
+) -> Callable[[], dict[str, np.ndarray]]:
+    """`replay_trials` once it is needed, by the model's code as it is now."""
+    program, theta, rows = _prepared(assignment, dataset, values)
+    if type(assignment.model).__module__.startswith("kamin."):  # which does not change
+        return cache(partial(_replayed, program, theta, rows, dataset, None))
+    frozen = Frozen(program, theta[0], {name: column[0] for name, column in rows.items()})
+    return cache(partial(_replayed, frozen, theta, rows, dataset, None))
+
+
+def _replayed(
+    program: Program | Frozen,
+    theta: np.ndarray,
+    rows: dict[str, np.ndarray],
+    dataset: Dataset,
+    label: str | None,
+) -> dict[str, np.ndarray]:
     first = np.flatnonzero(np.diff(dataset.sequence, prepend=-1))
 
     def step(_: None, theta: Any, state: Any, row: Row) -> tuple[Any, dict[str, Any]]:
@@ -141,7 +164,7 @@ def _prepared(
 
 
 def _columns_read(
-    program: Program, theta: np.ndarray, rows: Row, recorder: Recorder
+    program: Program | Frozen, theta: np.ndarray, rows: Row, recorder: Recorder
 ) -> dict[str, set[str]]:
     """The columns that each latent is computed from: where one is missing, so is the latent."""
     row, state = {name: rows[name][0] for name in sorted(rows)}, recorder.traced.shapes[0]

@@ -15,6 +15,7 @@ from kamin.data.transitions import with_transitions_read
 from kamin.engine.assignment import Assignment, assign, per_model
 from kamin.engine.episodes import Episodes, Measure, play_episodes, trace_episodes
 from kamin.engine.hosted import play_hosted
+from kamin.engine.initial import is_left_to_outcomes, starting_value
 from kamin.engine.play import Player, lanes_of, task_columns
 from kamin.engine.population import Population
 from kamin.engine.recording import Recorder
@@ -25,6 +26,8 @@ from kamin.errors import ModelError, whole_number
 from kamin.tasks.sequential.environments import Gymnasium, Hosted
 
 Table = dict[str, Any]
+ROWS_FOR_START = 100_000  # that are enough to tell where values start
+MOST_RESTARTS = 5
 STEPS_GUESSED = 200  # in a trial of a sequential task, for the size of a part
 
 
@@ -74,6 +77,37 @@ class Run:
 
     def tables(self, rows: str | None, label: str | None, most_rows: int) -> Iterator[Table]:
         """The columns of the table, a part at a time."""
+        parts = self._parts(rows, label, most_rows)
+        first = next(parts)
+        if is_left_to_outcomes(self.assignment) and self._starting_value(first):
+            parts = self._with_settled_start()._parts(rows, label, most_rows)
+        else:
+            yield first
+        del first
+        yield from parts
+
+    def _starting_value(self, table: Table) -> float:
+        outcomes = np.asarray(table.get("outcome", ()), float)
+        if "probe" in table and len(outcomes):
+            outcomes = outcomes[table["probe"] == 0]
+        return starting_value(self.assignment.model, outcomes)
+
+    def _with_settled_start(self) -> "Run":
+        """Started where a fit of its own table would start. The outcomes depend on the start."""
+        count = max(1, ROWS_FOR_START // (self.seeds.shape[1] * self.trials))
+        some = {name: values[:count] for name, values in self.values.items()}
+        sample = replace(self, values=some, seeds=self.seeds[:count])
+        value = 0.0
+        for _ in range(MOST_RESTARTS):
+            before, value = value, self._starting_value(sample._from(value).play("steps", None)[0])
+            if value == before:
+                break
+        return self._from(value) if value else self
+
+    def _from(self, initial: float) -> "Run":
+        return replace(self, values=self.values | {"initial": np.full(len(self.seeds), initial)})
+
+    def _parts(self, rows: str | None, label: str | None, most_rows: int) -> Iterator[Table]:
         task, (subjects, sessions, _) = self.task, self.seeds.shape
         is_steps = isinstance(task, Sequential) and (rows or task.rows) == "steps"
         each = (

@@ -1,19 +1,19 @@
 """Comparing models that were fitted in separate runs."""
 
 import copy
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from kamin.data.run_file import Holds
 from kamin.errors import InputError, listing
 from kamin.inference import tables
 from kamin.inference.comparison import comparison_table
 from kamin.inference.display import call_text
-from kamin.inference.result import FORMAT_VERSION, HIERARCHICAL, AnyFit, Fit, load
-from kamin.version import __version__
+from kamin.inference.result import HIERARCHICAL, AnyFit, Fit, as_fit
+from kamin.version import FORMAT_VERSION, __version__
 
 
 def compare(fits: AnyFit | Sequence[AnyFit], *, prior_count: float = 1.0) -> Fit:
@@ -28,8 +28,8 @@ def compare(fits: AnyFit | Sequence[AnyFit], *, prior_count: float = 1.0) -> Fit
     command = call_text(compare, locals())
     if not 0 < prior_count < float("inf"):
         raise InputError(f"The prior count must be above 0, not {prior_count!r}.")
-    given = [fits] if isinstance(fits, Fit | str | os.PathLike) else list(fits)
-    opened = [fit if isinstance(fit, Fit) else load(fit) for fit in given]
+    given: list[Any] = list(fits) if isinstance(fits, list | tuple) else [fits]
+    opened = [as_fit(fit) for fit in given]
     labels = ["" if isinstance(fit, Fit) else Path(fit).resolve().name for fit in given]
     if not all(labels) or len({*labels}) < len(labels):
         labels = [str(i + 1) for i in range(len(given))]
@@ -117,4 +117,8 @@ def _record(pairs: list[tuple[Fit, dict[str, str]]], places: list[str], prior_co
             for name, record in settings["models"].items()
         },
     }
-    return run | {"format_version": FORMAT_VERSION, "kamin_version": __version__}
+    return run | {
+        "format_version": FORMAT_VERSION,
+        "kamin_version": __version__,
+        "holds": Holds.COMPARISON,
+    }

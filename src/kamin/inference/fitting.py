@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
 from kamin.catalogue import AnyModel, find_models
@@ -178,8 +177,10 @@ def _each_alone(search: Search, options: Options, compared: bool) -> Fitted:
 
 
 def _reader_key(model: Model) -> Hashable:
-    """The same for models that read a table alike."""
-    return tuple(model.kinds.items()), model.impossible(np.zeros(0))[1]
+    """The same for models that read a table alike, and that object to the same tables."""
+    objections = type(model).miscoded, type(model).impossible
+    has_none = objections == (Model.miscoded, Model.impossible)
+    return tuple(model.kinds.items()), None if has_none else (id(type(model)), repr(model))
 
 
 def _check_data(plans: Sequence[Plan], datasets: Sequence[Dataset]) -> None:

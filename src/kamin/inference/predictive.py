@@ -22,7 +22,7 @@ from kamin.inference.recorded import (
     recorded,
     source_text,
 )
-from kamin.inference.result import AnyFit, Fit, load
+from kamin.inference.result import AnyFit, Fit, as_fit
 from kamin.inference.summary import indented
 
 ROWS_PER_BATCH = 2**19
@@ -107,7 +107,7 @@ def check(
         progress: whether long work shows a bar on standard error.
     """
     command = call_text(check, locals())
-    fit = fit if isinstance(fit, Fit) else load(fit)
+    fit = as_fit(fit)
     seed = whole_number("seed", seed, least=0)
     if not 20 <= whole_number("replicates", replicates) <= MOST_REPLICATES:
         raise InputError(f"A check takes 20 to {MOST_REPLICATES:,} replicates, not {replicates:,}.")

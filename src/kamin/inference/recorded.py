@@ -1,5 +1,6 @@
 """A finished fit as something to simulate: its trials, its models, and where outcomes come from."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.catalogue import AnyModel, AnyTask, find_model, find_task
+from kamin.catalogue import AnyModel, AnyTask, Named, find_model, find_task
 from kamin.core.task import Task
 from kamin.data.dataset import Dataset
 from kamin.data.encoding import first_choice
@@ -16,12 +17,16 @@ from kamin.data.reading import Reading
 from kamin.data.replicas import consequences, of_subjects, subject_numbers
 from kamin.data.schedules import Schedule, find_schedule
 from kamin.engine.assignment import Assignment, assign
+from kamin.engine.replay import replay_trials
 from kamin.engine.rerun import Rerun, Runs
 from kamin.engine.simulation import simulate
-from kamin.errors import InputError, listing
+from kamin.errors import InputError, counted, listing
 from kamin.inference.groups.formulas import INTERCEPT
 from kamin.inference.result import Fit
 from kamin.inference.stored import FromFit
+from kamin.version import __version__
+
+MOST_VERIFIED = 200_000  # trials, of subjects from all over a study
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,42 @@ def _model_named(fit: Fit, name: str) -> AnyModel:
     return plain
 
 
+def check_unchanged(fit: Fit, named: Named, one: Recorded | None = None) -> None:
+    """Stop unless the model gives the fit's trials the likelihoods that the fit has for them.
+
+    What a model computes is compared, and not its text, so a new comment or latent does no harm.
+    """
+    is_built_in = type(named.model).__module__.startswith("kamin.")
+    if is_built_in and fit.run["kamin_version"] == __version__:
+        return
+    one = one or _read_again(fit, named, None)
+    subjects = subject_numbers(one.dataset).max() + 1
+    every = math.ceil(len(one.dataset.cell) / MOST_VERIFIED)
+    some = one.of_subjects(np.arange(0, subjects, every))
+    rows = some.dataset.rows
+    now = replay_trials(some.assignment, some.dataset, some.values)["log_lik"][rows]
+    own = fit.trials.iloc[:, len(input_columns(fit)) :]
+    then = own[own.iloc[:, 0] == one.name].filter(regex=r"^log_lik(_replay)*$").iloc[rows, 0]
+    if not np.allclose(now, then, rtol=1e-5, atol=1e-5, equal_nan=True):
+        advice = "Go back to the model as it was, or fit it again"
+        if is_built_in:
+            advice = "kamin has changed since, as its changelog tells. Fit it again"
+        raise InputError(
+            f"This is not the {one.name} that was fitted. At the fit's estimates it gives "
+            f"{counted(len(rows), 'trial')} of the fit a log-likelihood of {np.nansum(now):,.3f}, "
+            f"where the fit has {then.sum():,.3f}. {advice}."
+        )
+
+
 def recorded(fit: Fit, name: str, model: AnyModel, data: Any = None) -> Recorded:
     """Read the trials again: from `data`, or else from the fit's own copy."""
     named = replace(find_model(model), name=name)
+    one = _read_again(fit, named, data)
+    check_unchanged(fit, named, one if data is None else None)
+    return one
+
+
+def _read_again(fit: Fit, named: Named, data: Any) -> Recorded:
     data, reading = _own_copy(fit) if data is None else (data, Reading())
     stored = FromFit(named, data, reading, fit)
     model = assign(named.model, stored.settings).model

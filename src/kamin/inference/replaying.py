@@ -11,10 +11,17 @@ from kamin.core.parameters import split_name
 from kamin.data.dataset import Dataset
 from kamin.data.reading import Reading, settle
 from kamin.engine.assignment import Assignment, assign, per_model
+from kamin.engine.initial import (
+    initial_note,
+    is_left_to_outcomes,
+    starting_value,
+    teaching_outcomes,
+)
 from kamin.engine.replay import Step, beside_input, replay_trials, step_trials
 from kamin.errors import listing
+from kamin.inference.recorded import check_unchanged
 from kamin.inference.result import AnyFit as AnyFit
-from kamin.inference.result import Fit, load
+from kamin.inference.result import as_fit
 from kamin.inference.stored import FromFit, FromSimulation
 from kamin.inference.summary import indented, reading_lines, values_text
 
@@ -83,7 +90,9 @@ def resolved(
     if fit is None:
         stored = FromSimulation(named, data, reading)
     else:
-        stored = FromFit(named, data, reading, fit if isinstance(fit, Fit) else load(fit))
+        fit = as_fit(fit)
+        stored = FromFit(named, data, reading, fit)
+        check_unchanged(fit, named)
     settings = {n: value for n, value in stored.settings.items() if n not in named.model.settings}
     stated = assign(named.model, settings | options)
     options = stated.given | {n: leader for n, leader in stated.tied.items() if n in options}
@@ -94,10 +103,15 @@ def resolved(
         name: value for name, value in found.items() if not {name, split_name(name)[0]} & {*options}
     }
     assignment = assign(stated.model, dict(stored.tied) | options, free=list(found))
+    start: dict[str, float] = {}
+    if not stored.knows_start and "initial" not in found and is_left_to_outcomes(assignment):
+        value = starting_value(assignment.model, teaching_outcomes(dataset))
+        start = {"initial": value} if value else {}
     origins = {
         "set": values_text(stated.model.settings | assignment.numbers() | assignment.tied),
         f"from {stored.source}": listing(found),
-        "defaults": values_text(assignment.defaults(*found)),
+        "defaults": values_text(assignment.defaults(*found, *start)),
     }
     lines = [f"{how}: {what}" for how, what in origins.items() if what]
-    return assignment, dataset, found | assignment.numbers(), lines
+    lines += map(initial_note, start.values())
+    return assignment, dataset, found | start | assignment.numbers(), lines

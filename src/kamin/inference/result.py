@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -15,16 +14,15 @@ import numpy as np
 import pandas as pd
 
 from kamin.data.dataset import Dataset
-from kamin.data.output import RECORD
 from kamin.data.reading import Reading, as_list
+from kamin.data.run_file import Holds, read_run, verified
 from kamin.data.writing import read_written_table
 from kamin.errors import InputError, unknown, whole_number
 from kamin.inference import draws
 from kamin.inference.display import as_html
 from kamin.inference.summary import summary
-from kamin.version import __version__
+from kamin.version import FORMAT_VERSION, __version__
 
-FORMAT_VERSION = 1
 TABLES = ("subjects", "trials", "group", "comparison")
 HIERARCHICAL = ("em", "mcmc", "nuts")
 
@@ -139,6 +137,7 @@ def new_record(
     return {
         "format_version": FORMAT_VERSION,
         "kamin_version": __version__,
+        "holds": Holds.FIT,
         "seed": seed,
         "settings": {**settings, "reading": stored, "models": dict(models)},
         "data_sha256": dataset.digest(),
@@ -167,38 +166,40 @@ def _scored_digest(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
-def load(folder: str | os.PathLike[str]) -> Fit:
-    """Open the folder that `kamin fit` or `kamin.save` wrote."""
-    path = Path(folder).expanduser()
-    try:
-        run = json.loads((path / RECORD).read_bytes())
-        if run["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{folder} was written by kamin {run['kamin_version']}, in a newer format. "
-                "Upgrade kamin to open it."
-            )
-        labels = ["subject", "model", *run["settings"]["by"]]
-        text = {
-            "subjects": [*labels, "flags", *run["settings"].get("labels", ())],
-            "trials": run["data"]["roles"].get("subject", []),
-        }
-        tables = {
-            name: read_written_table(path / f"{name}.csv", text.get(name, ["model"]))
-            for name in TABLES
-        }
-        models, files = list(run["settings"]["models"]), run.get("files", {})
-        distributions = (
-            draws.read_distributions(path / draws.FILE, models) if draws.FILE in files else {}
-        )
-        posteriors = {
-            m: _read_posterior(path / f) for m, f in posterior_files(models).items() if f in files
-        }
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+def as_fit(given: AnyFit) -> Fit:
+    """The fit itself, or that in a folder."""
+    if isinstance(given, Fit):
+        return given
+    if not isinstance(given, str | os.PathLike):
         raise InputError(
-            f"{folder} is not the whole folder of a fit: {error}. Give the folder that --out named."
-        ) from error
+            f"Give a fit, or the folder of one, and not a {type(given).__name__}. The result of "
+            "kamin.fit is the fit; its tables are only parts of it."
+        )
+    path = Path(given).expanduser()
+    run = read_run(path)
+    if run["holds"] not in (Holds.FIT, Holds.COMPARISON, Holds.DEMO):
+        raise InputError(f"{given} holds no fit, but results of another kind ({run['holds']}).")
+    return read_fit(path, run)
+
+
+def read_fit(folder: Path, run: dict[str, Any]) -> Fit:
+    labels = ["subject", "model", *run["settings"]["by"]]
+    text = {
+        "subjects": [*labels, "flags", *run["settings"].get("labels", ())],
+        "trials": run["data"]["roles"].get("subject", []),
+    }
+    tables = {
+        name: read_written_table(verified(folder, run, f"{name}.csv"), text.get(name, ["model"]))
+        for name in TABLES
+    }
+    models, distributions = list(run["settings"]["models"]), {}
+    if draws.FILE in run["files"]:
+        distributions = draws.read_distributions(verified(folder, run, draws.FILE), models)
+    posteriors = {
+        model: _read_posterior(verified(folder, run, name))
+        for model, name in posterior_files(models).items()
+        if name in run["files"]
+    }
     return Fit(
         make_trials=partial(tables.pop("trials").copy, deep=False),
         run=run,

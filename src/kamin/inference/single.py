@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 
 from kamin.data.dataset import Dataset
 from kamin.engine.checkpoints import Stage
-from kamin.engine.replay import replay_trials
+from kamin.engine.replay import replay_later
 from kamin.errors import InputError, listing, whole_number
 from kamin.inference import tables
 from kamin.inference.draws import Distributions
@@ -98,7 +97,7 @@ class Search:
         """From each cell's estimates, and the scores of the members that the cells belong to."""
         plan, dataset = self.plan, self.dataset
         values = tables.estimated_values(plan, dataset, estimates)
-        replayed = cache(partial(replay_trials, plan.assignment, dataset, values | plan.fixed))
+        replayed = replay_later(plan.assignment, dataset, values | plan.fixed)
         if self.likelihood.slots > 1:
             log_lik = np.bincount(dataset.cell, replayed()["log_lik"][dataset.rows])
             estimates = estimates._replace(log_lik=log_lik.astype(float))

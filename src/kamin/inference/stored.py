@@ -20,6 +20,7 @@ class FromFit:
     """A fit's settings, ties, reading options and estimates."""
 
     source = "the fit"
+    knows_start = True
 
     def __init__(self, named: Named, data: Any, reading: Reading, fit: Fit) -> None:
         run = dict(fit.run["settings"])
@@ -80,6 +81,7 @@ class FromSimulation:
         self._applies = len(makers) == 1 and makers[0].startswith(own)
         self.settings = read_settings(makers[0][len(own) - 1 :]) if self._applies else {}
         self.tied: dict[str, str] = {}
+        self.knows_start = self._applies and column is not None  # it is 0 if there is no column
 
     def dataset(self, model: Model) -> Dataset:
         return read_dataset(self._table, model, self._reading)

@@ -9,19 +9,22 @@ from kamin.core.columns import Response
 from kamin.core.parameters import Parameter
 from kamin.data.dataset import Dataset
 from kamin.data.reading import option
+from kamin.engine.initial import (
+    has_initial,
+    initial_note,
+    is_left_to_outcomes,
+    starting_value,
+    teaching_outcomes,
+)
 from kamin.engine.likelihood import Likelihood
 from kamin.errors import InputError
 from kamin.inference.plan import Plan
 
 
-def _outcomes(dataset: Dataset) -> np.ndarray:
-    return dataset.values["outcome"][dataset.learns] if "outcome" in dataset.values else np.zeros(0)
-
-
 def outcome_scale(dataset: Dataset) -> float:
     """The size of a large outcome: 1 for 0/1 and for -1/+1, and deaf to a rare jackpot."""
-    outcomes = _outcomes(dataset)
-    for share in (0.01, 0.0) if outcomes.size and outcomes.dtype == float else ():
+    outcomes = teaching_outcomes(dataset)
+    for share in (0.01, 0.0) if outcomes.size else ():
         low, high = np.quantile(outcomes, [share, 1 - share], method="nearest")
         if scale := min(max(-low, high), high - low) or (abs(high) if not share else 0):
             return float(scale)
@@ -30,7 +33,10 @@ def outcome_scale(dataset: Dataset) -> float:
 
 def check_scale(plan: Plan, dataset: Dataset) -> None:
     """Refuse outcomes for which a rule is not defined."""
-    size, most = np.abs(_outcomes(dataset)).max(initial=0), plan.assignment.model.largest_outcome
+    size, most = (
+        np.abs(teaching_outcomes(dataset)).max(initial=0),
+        plan.assignment.model.largest_outcome,
+    )
     if size > most:
         column = dataset.roles["outcome"][0]
         term = f"`{column}`" if column in dataset.table.frame else f"({column})"
@@ -41,24 +47,24 @@ def check_scale(plan: Plan, dataset: Dataset) -> None:
 
 
 def with_initial(plan: Plan, dataset: Dataset) -> Plan:
-    """Start an unset `initial` in the middle of the outcomes, if 0 lies outside them."""
-    outcomes, initial = _outcomes(dataset), plan.assignment.model.parameters.get("initial")
-    if initial is None or initial.default != 0 or initial.units == 0 or not outcomes.size:
+    """Give an unset `initial` the value that the outcomes call for, or centre a free one there."""
+    model = plan.assignment.model
+    if not has_initial(model):
         return plan
-    low, high = float(outcomes.min()), float(outcomes.max())
-    middle = (low + high) / 2
-    if low <= 0 <= high or low == high or not initial.low <= middle <= initial.high:
-        return plan
-    if "initial" in plan.free:
-        centred = replace(initial, default=middle / outcome_scale(dataset), units=1)
+    value = starting_value(model, teaching_outcomes(dataset))
+    if value and "initial" in plan.free:
+        centred = replace(plan.free["initial"], default=value / outcome_scale(dataset), units=1)
         return replace(plan, free=plan.free | {"initial": centred})
-    if "initial" not in plan.assignment.defaults():
-        return plan
-    note = (
-        f"Outcomes run from {low:g} to {high:g}, so values start at {middle:g}. To change that, "
-        "use --set initial=VALUE or --free initial."
-    )
-    return replace(plan, fixed=plan.fixed | {"initial": middle}, notes=(*plan.notes, note))
+    if value and is_left_to_outcomes(plan.assignment):
+        notes = (*plan.notes, initial_note(value))
+        return replace(plan, fixed=plan.fixed | {"initial": value}, notes=notes)
+    if value and "initial" in plan.assignment.defaults():
+        note = (
+            f"The outcomes lie around {value:g}, and this model starts naive, at 0. If the "
+            "subjects knew what to expect, use --free initial."
+        )
+        return replace(plan, notes=(*plan.notes, note))
+    return plan
 
 
 def sizes(plan: Plan, dataset: Dataset, likelihood: Likelihood) -> dict[str, float]:

@@ -29,6 +29,7 @@ class Conditioning(Model):
         "outcome": Number,
         "response": Response,
     }
+    starts_naive = True
 
     initial: float = real(0.0, free=False, units=1, doc="every strength at the start")
     slope: float = real(1.0, units=-1, response_units=1, doc="response for each unit of signal")

@@ -102,6 +102,8 @@ class DistributionalTD(Elemental):
     The response follows that scaled error. With quantile=True the error's sign replaces it.
     """
 
+    starts_naive = False  # it describes the cells of a trained animal
+
     alpha: float = unit(0.02, prior="link_normal(-3, 1.5)", doc="learning rate")
     asymmetry: float = unit(0.5, doc="weight of good news, from pessimist 0 to optimist 1")
     reads: str = "error"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from kamin.data.output import Writer, check_folder, save_folder
+from kamin.data.run_file import Holds
 from kamin.data.writing import write_table
 from kamin.inference.predictive import Check
 from kamin.inference.recovery.result import Recovery
@@ -15,7 +16,7 @@ from kamin.report.saving import REPORT
 def check_results_folder(folder: Path, kind: type) -> None:
     """Refuse a bad folder before the work is done."""
     names = [f"{name}.csv" for name in kind.__annotations__]
-    check_folder(folder.expanduser(), [*names, REPORT], holds=kind.__name__.lower())
+    check_folder(folder.expanduser(), Holds(kind.__name__.lower()), [*names, REPORT])
 
 
 def save_results(result: Check | Recovery, folder: Path, report: bool = True) -> list[str]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from kamin.data.output import Writer, check_file, save_file, save_folder
+from kamin.data.run_file import Holds
 from kamin.data.writing import write_table
 from kamin.errors import InputError, unknown
 from kamin.inference import draws
@@ -52,14 +53,20 @@ def save(
     if isinstance(result, Fit):
         save_fit(result, target, report, **checking)
     elif isinstance(result, Iterable):
-        parts = _checked([result] if isinstance(result, pd.DataFrame) else result, target)
-        if (first := next(parts, None)) is None:
-            raise InputError("The table has no parts. Were they already used?")
-        save_file(target, partial(write_table, itertools.chain([first], parts)))
+        save_table(result, target, None)
     else:
         from kamin.report.folders import save_results
 
         save_results(result, target, report)
+
+
+def save_table(
+    table: pd.DataFrame | Iterable[pd.DataFrame], path: Path, holds: Holds | None
+) -> None:
+    parts = _checked([table] if isinstance(table, pd.DataFrame) else table, path)
+    if (first := next(parts, None)) is None:
+        raise InputError("The table has no parts. Were they already used?")
+    save_file(path, partial(write_table, itertools.chain([first], parts)), holds)
 
 
 def _checked(parts: Iterable[object], target: Path) -> Iterator[pd.DataFrame]:
@@ -67,7 +74,7 @@ def _checked(parts: Iterable[object], target: Path) -> Iterator[pd.DataFrame]:
         if not isinstance(part, pd.DataFrame):
             raise InputError(f"Only results and DataFrames are saved, not a {type(part).__name__}.")
         if inputs := part.attrs.get("inputs"):
-            check_file(target, list(map(Path, inputs)))
+            check_file(target, None, list(map(Path, inputs)))
         yield part
 
 
@@ -100,26 +107,32 @@ def file_names(report: bool) -> list[str]:
 
 
 def save_with_extras(
-    table: pd.DataFrame, path: Path, plot: Path | None, steps: Path | None, task: str | None = None
+    table: pd.DataFrame,
+    holds: Holds,
+    path: Path,
+    plot: Path | None,
+    steps: Path | None,
+    task: str | None = None,
 ) -> None:
     """Write a table and, if asked, its picture and its time course. All are made before any is."""
     course = time_course(table) if steps else None
     if plot:
         from kamin.report.simulations import plot_simulation
 
-        save_file(plot, plot_simulation(table, task).savefig, endings=PICTURE_ENDINGS)
+        save_file(plot, plot_simulation(table, task).savefig, holds, endings=PICTURE_ENDINGS)
     if steps:
-        save(course, steps)
-    save(table, path)
+        save_table(course, steps, Holds.TIME_COURSE)
+    save_table(table, path, holds)
 
 
 def check_outputs(
-    path: Path, plot: Path | None, steps: Path | None, inputs: Sequence[str] = ()
+    holds: Holds, path: Path, plot: Path | None, steps: Path | None, inputs: Sequence[str] = ()
 ) -> None:
     """Refuse bad paths for `save_with_extras` before the work is done."""
     if steps and steps.resolve() == path.resolve():
         raise InputError("--out and --time-course name the same file.")
-    for table in filter(None, (path, steps)):
-        check_file(table, list(map(Path, inputs)))
+    check_file(path, holds, list(map(Path, inputs)))
+    if steps:
+        check_file(steps, Holds.TIME_COURSE, list(map(Path, inputs)))
     if plot:
-        check_file(plot, endings=PICTURE_ENDINGS)
+        check_file(plot, holds, endings=PICTURE_ENDINGS)

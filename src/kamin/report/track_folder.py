@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from kamin.data.output import Writer, check_folder, save_folder
+from kamin.data.run_file import Holds
 from kamin.data.sheets import name_key
 from kamin.data.writing import write_table
 from kamin.tracks.measures import measure_tracks
 from kamin.tracks.steps import STEP, Unordered, track_steps
 from kamin.tracks.track import Tracks
-from kamin.version import __version__
 
 
 def save_tracks(
@@ -33,7 +33,7 @@ def save_tracks(
     are those of `measure_tracks` and `track_steps`. `attrs["summary"]` says what was written.
     """
     folder = Path(folder).expanduser()
-    check_folder(folder, ["tracks.csv"], tracks.inputs)
+    check_folder(folder, Holds.TRACKS, ["tracks.csv"], tracks.inputs)
     measures = measure_tracks(tracks, rules=rules, zones=zones)
     files: dict[str, Writer] = {"tracks.csv": partial(write_table, measures)}
     lines = [repr(tracks)]
@@ -55,7 +55,7 @@ def save_tracks(
         files |= {f"{k}.png": v.savefig for k, v in track_figures(tracks, measures, by).items()}
     settings = {"rules": dict(rules or {}), "zones": dict(zones or {}), "step": step}
     settings |= {"guidance": guidance, **tracks.settings}
-    record = {"kamin": __version__, "command": "tracks", "settings": settings}
+    record = {"holds": Holds.TRACKS, "settings": settings}
     save_folder(folder, files, record, tracks.inputs)
     measures.attrs["summary"] = "\n".join([*lines, "", f"Wrote {folder}: {', '.join(files)}"])
     return measures

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kamin.data.output import Writer, check_folder
+from kamin.data.run_file import Holds
 from kamin.data.writing import write_table
 from kamin.engine.simulated_table import TRUE
 from kamin.engine.simulation import simulate
@@ -33,13 +34,13 @@ def demo(out: str | os.PathLike[str] = "kamin-demo", *, seed: int = 1) -> str:
     Writes the study, its fit and `recovery/` to a folder, and returns the story.
     """
     folder = Path(out).expanduser()
-    check_folder(folder, [*file_names(True), "study.csv", "recovery.png"])
+    check_folder(folder, Holds.DEMO, [*file_names(True), "study.csv", "recovery.png"])
     check_results_folder(folder / "recovery", Recovery)
     study = _study(seed)
     fitted = fit(MODELS, study, formula=FORMULA, seed=seed)
     options = "".join(f" --model {model}" for model in MODELS)
     command = f'kamin fit "{folder / "study.csv"}"{options} --formula "{FORMULA}" --seed {seed}'
-    fitted.run["command"] = f"{command} --out reproduced"
+    fitted.run.update(command=f"{command} --out reproduced", holds=Holds.DEMO)
     recovery = recover(fit=fitted, studies=3, seed=seed)
     recovery.run["command"] = (
         f'kamin recover --fit "{folder}" --studies 3 --seed {seed} --out again'

@@ -15,6 +15,7 @@ from kamin.core.columns import Timing
 from kamin.core.timing import timing_sizes
 from kamin.data.output import Writer, save_folder
 from kamin.data.reading import as_list
+from kamin.data.run_file import Holds
 from kamin.data.writing import write_table
 from kamin.designs.script import Script, write_script
 from kamin.engine.assignment import Assignment, assign, per_model
@@ -23,9 +24,7 @@ from kamin.engine.population import Population
 from kamin.engine.progress import progress_bar
 from kamin.engine.scripted import play_script, state_size
 from kamin.errors import InputError, unknown, whole_number
-from kamin.inference.result import FORMAT_VERSION
 from kamin.studies.phenomena import CATALOGUE, Phenomenon, Probe, read_phenomena
-from kamin.version import __version__
 
 DRAWS = 100
 WORK = 4e9  # updates of one number, for one batch: a model with a huge state gets fewer draws
@@ -114,11 +113,7 @@ def save_scorecard(card: pd.DataFrame, folder: Path) -> None:
     from kamin.report.scorecard import scorecard_figure  # Matplotlib is slow to import
 
     writers: list[Writer] = [partial(write_table, card), scorecard_figure(card).savefig]
-    record = {
-        "format_version": FORMAT_VERSION,
-        "kamin_version": __version__,
-        "settings": card.attrs,
-    }
+    record = {"holds": Holds.SCORECARD, "settings": card.attrs}
     save_folder(folder, dict(zip(FILES, writers, strict=True)), record)
 
 

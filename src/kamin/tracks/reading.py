@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from kamin.data.files import find_files
-from kamin.data.output import RECORD
 from kamin.data.reading import Reading, as_list, settle
+from kamin.data.run_file import RECORD
 from kamin.errors import InputError, counted, listing, unknown
 from kamin.tracks.arena import CENTIMETRES, SECONDS, Arena, read_arena
 from kamin.tracks.calibration import read_calibration

@@ -35,8 +35,8 @@ from kamin.inference.recovery.studies import (
     link_of,
     of_free,
 )
-from kamin.inference.result import FORMAT_VERSION, HIERARCHICAL, AnyFit, Fit, load
-from kamin.version import __version__
+from kamin.inference.result import HIERARCHICAL, AnyFit, Fit, as_fit
+from kamin.version import FORMAT_VERSION, __version__
 
 STUDIES, STUDIES_FOR_POWER = 5, 100
 MOST_SUBJECTS = 10_000_000  # simulated, in all
@@ -97,7 +97,7 @@ def recover(
                 "With --fit, the trials and the parameters are that fit's. Leave out --design, "
                 "--trials, --sessions, --set, --free, --bound and --prior."
             )
-        fit = fit if isinstance(fit, Fit) else load(fit)
+        fit = as_fit(fit)
         columns = {"payoffs": payoffs, "probabilities": probabilities}
         source = OfFit(fit, models_of(fit, model), task, columns, data, method)
     elif not model or payoffs or probabilities or data is not None:

@@ -17,6 +17,7 @@ from PIL import Image
 
 from kamin.data.output import Writer, check_folder, save_folder
 from kamin.data.reading import as_list
+from kamin.data.run_file import Holds
 from kamin.data.writing import write_table
 from kamin.engine.progress import progress_bar, quiet
 from kamin.errors import InputError, unknown, whole_number
@@ -49,7 +50,7 @@ def textbook(
     values = _values(chosen, set or {})
     folder = None if out is None else Path(out).expanduser()
     if folder:
-        check_folder(folder, [PAGE, NUMBERS, *(entry.file for entry in chosen)])
+        check_folder(folder, Holds.TEXTBOOK, [PAGE, NUMBERS, *(entry.file for entry in chosen)])
     pictures, rows = {}, []
     with progress_bar("Textbook" if progress else None, len(chosen)) as bar, quiet():
         for entry, own in zip(chosen, values, strict=True):
@@ -69,7 +70,7 @@ def textbook(
         files: dict[str, Writer] = {
             n: partial(Path.write_bytes, data=p) for n, p in pictures.items()
         }
-        record = {"kamin_version": __version__, "seed": seed}
+        record: dict[str, Any] = {"holds": Holds.TEXTBOOK, "seed": seed}
         record["figures"] = {entry.name: own for entry, own in zip(chosen, values, strict=True)}
         save_folder(folder, files | {NUMBERS: partial(write_table, table)}, record)
     return table
