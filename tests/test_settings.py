@@ -18,8 +18,7 @@ SETTINGS = [
 
 def test_each_setting_that_sizes_an_array_has_a_limit():
     sizing = [(record, name) for record, name in SETTINGS if name not in COUNTS]
-    sizing = [(record, name) for record, name in sizing if name not in ("m", "earliest", "latest")]
-    assert {"arms", "cells", "planning", "max_causes"} <= {name for _, name in sizing}
+    assert {"arms", "cells", "m", "planning", "max_causes"} <= {name for _, name in sizing}
     for record, name in sizing:
         with pytest.raises(km.InputError, match=r"past the limit of|must be|needs"):
             record(**{name: 100_000_000})
@@ -58,3 +57,7 @@ def test_a_huge_state_is_refused():
     table = km.simulate("delta", "reversal", trials=10, seed=1)
     with pytest.raises(km.InputError, match="10,000,000,000 numbers, past the limit"):
         km.fit(Hoarder, table)
+    with pytest.raises(km.InputError, match="past the limit"):
+        km.replay(Hoarder, table)
+    with pytest.raises(km.InputError, match="past the limit"):
+        km.simulate(Hoarder, "reversal")

@@ -32,7 +32,9 @@ def replay(
     ] = None,
     duration: Annotated[str, _events("SECONDS", "A number or a column.")] = "0",
     run: Annotated[str | None, _events("COLUMN", "Divides a session into runs.")] = None,
-    task_name: Annotated[str, _events("NAME", "For the names of the files.")] = "learning",
+    task_name: Annotated[
+        str | None, _events("NAME", "For the files. By default as read, or learning.")
+    ] = None,
     set: opt.Set = None,
     column: opt.Column = None,
     where: opt.Where = None,

@@ -9,7 +9,6 @@ import jax
 import numpy as np
 
 from kamin.core.columns import Choice
-from kamin.core.record import check_state_size
 from kamin.data.dataset import Dataset
 from kamin.engine.decisions import takes_decisions
 from kamin.engine.kernels import Kernel, device_for, has_gpu
@@ -74,7 +73,6 @@ class Likelihood:
             traced = Traced(
                 lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, example
             )
-            check_state_size(traced.state_size)
             self.may_jump = takes_decisions(program, theta, example)
             padded = {
                 name: jax.device_put(_padded(values), device_for(traced.runs_alone))

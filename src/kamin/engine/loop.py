@@ -10,6 +10,7 @@ from kamin.core.columns import Choice, Trial
 from kamin.core.distributions import Distribution
 from kamin.core.mistakes import as_pair, blamed_on
 from kamin.core.model import Model
+from kamin.core.record import check_state_size
 from kamin.engine.xla import is_key
 from kamin.errors import ModelError
 
@@ -25,6 +26,7 @@ def begin(model: Model, blank: Trial) -> Any:
     """The state before a session's first row."""
     with blamed_on(model.start):
         state = model.start(blank)
+        check_state_size(sum(getattr(leaf, "size", 1) for leaf in jax.tree.leaves(state)))
         return as_arrays(() if state is None else state)
 
 

@@ -10,6 +10,7 @@ from kamin.core.model import Model
 from kamin.core.parameters import split_name
 from kamin.data.dataset import Dataset, open_table, read_dataset
 from kamin.data.reading import Reading
+from kamin.data.rereading import reopen
 from kamin.data.roles import first_rows
 from kamin.engine.simulated_table import TRUE
 from kamin.errors import InputError, listing, unknown
@@ -34,9 +35,9 @@ class FromFit:
         run |= self._record  # after `compare`, a model has its own `by` and `reading`
         self._by = run["by"]
         self.settings, self.tied = self._record["settings"], self._record["tied"]
-        columns = run["reading"].get("columns", {}) | dict(reading.get("columns", {}))
-        self._reading = run["reading"] | reading | {"columns": columns}
-        self._table = open_table(data, [named.model], self._reading)
+        self._table, self._reading = reopen(
+            data, named.model, run["reading"], reading, fit.run["data"]
+        )
 
     def dataset(self, model: Model) -> Dataset:
         by, options = self._by, self._fit.run["data"]["labels"].get("choice")

@@ -138,6 +138,7 @@ class RealTime(Conditioning):
         self.one_of("representation", "csc", "presence", "microstimulus")
         self.one_of("alignment", "arrival", "departure")
         whole_number("m", self.m)
+        self.at_most("m", 1000)
 
     def unused(self) -> set[str]:
         used = {"presence": {"presence"}, "microstimulus": {"width", "memory"}}
@@ -267,3 +268,4 @@ class BeliefTD(TD):
         super().check()
         self.one_of("representation", "csc")
         whole_number("latest", self.latest, least=whole_number("earliest", self.earliest, 0))
+        self.at_most("latest", 2000)  # the most steps that a trial has

@@ -14,7 +14,7 @@ import pyarrow as pa
 from kamin.data.cells import as_text, is_miss, number
 from kamin.data.files import PARQUET, WORKBOOKS, suffix
 from kamin.data.reading import Reading, as_list
-from kamin.data.sheets import Sheet, name_key, read_sheets
+from kamin.data.sheets import Sheet, name_key, open_sheet, read_sheets
 from kamin.data.table import Table
 from kamin.errors import InputError, listing, unknown
 from kamin.tracks.arena import CENTIMETRES, SECONDS
@@ -251,7 +251,7 @@ def _workbook_tops(path: Path, sheets: Sequence[Sheet]) -> list[list[Any]]:
                 continue
             named = [name for name in book.sheet_names if sheet.name == f"{path}:{name}"]
             grids = (
-                book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=above + 1)
+                open_sheet(book, name).to_python(skip_empty_area=False, nrows=above + 1)
                 for name in named or book.sheet_names
             )
             own = (g for g in grids if g and list(map(as_text, g[-1])) == sheet.header)

@@ -58,7 +58,9 @@ class Covariates:
         for name in self._names:
             if name_key(name) == "subject":
                 raise InputError("Leave subject out of the formula: each has its own parameters.")
-            column = "session" if name.lower() == "session" else trials.find(name)
+            # Beside a column `session`, one named `Session` is another variable.
+            is_other = name != "session" and {name, "session"} <= {*trials.frame}
+            column = "session" if name.lower() == "session" and not is_other else trials.find(name)
             if column:
                 self.columns[name] = column
             elif not (self.table and self.table.find(name)):

@@ -8,6 +8,7 @@ import pandas as pd
 from kamin.core.priors import Floats
 from kamin.data.dataset import Dataset
 from kamin.engine.work import pieces
+from kamin.errors import InputError
 from kamin.inference.groups import importance
 from kamin.inference.groups.em import EM, NEARLY, State
 from kamin.inference.groups.group import improved
@@ -44,6 +45,8 @@ def held_out_subjects(em: EM, state: State) -> Floats:
 
 def early_trials(dataset: Dataset) -> np.ndarray:
     """True for the first trials of each unit."""
+    if dataset.order_doubt:
+        raise InputError(dataset.order_doubt)
     unit = dataset.unit[dataset.cell]
     before = pd.Series(dataset.scored).groupby(unit).cumsum().to_numpy() - dataset.scored
     return np.asarray(before < np.ceil(EARLY * np.bincount(unit, dataset.scored))[unit])
