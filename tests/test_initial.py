@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 import kamin as km
 from kamin.engine.initial import starting_value
 
-DELTA = km.models.Delta()
 RECORDED = ["subject", "trial", "choice", "outcome"]
 
 
@@ -36,7 +35,7 @@ def initial_of(fit):
     ],
 )
 def test_the_start_for_usual_outcomes(outcomes, start):
-    assert starting_value(DELTA, np.array(outcomes, float)) == start
+    assert starting_value(np.array(outcomes, float)) == start
 
 
 @given(st.integers(0, 120), st.integers(0, 2**32 - 1), st.sampled_from([0, -50, 1e6]))
@@ -44,7 +43,7 @@ def test_one_outcome_moves_the_start_only_a_little(zeros, seed, cell):
     outcomes = np.random.default_rng(seed).integers(1, 99, 2000).astype(float)
     outcomes[:zeros] = 0
     changed = np.append(outcomes[:-1], cell)
-    assert abs(starting_value(DELTA, changed) - starting_value(DELTA, outcomes)) <= 2
+    assert abs(starting_value(changed) - starting_value(outcomes)) <= 2
 
 
 def test_simulation_replay_and_fit_agree():

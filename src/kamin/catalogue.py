@@ -20,7 +20,8 @@ AnyTask = str | Task | type[Task]
 R = TypeVar("R", bound=Record)
 
 _NAME = re.compile(
-    r"(?:(?P<file>.+\.py):)?(?P<name>[\w-]+)(?P<freed>(?:\+\w+)*)(?P<settings>\(.*\))?", re.I | re.S
+    r"(?:(?P<file>.+\.py):)?(?P<name>[\w-]+)(?P<freed>(?:\+[\w.]+)*)(?P<settings>\(.*\))?",
+    re.I | re.S,
 )
 
 

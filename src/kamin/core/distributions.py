@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -167,6 +168,54 @@ class Poisson(Distribution):
 
     def sample(self, key: Array) -> Array:
         return jax.random.poisson(key, self.mean)
+
+
+@dataclass(frozen=True)
+class Mixture(Distribution):
+    """Respond by `components[k]`, with a probability in proportion to `weights[k]`."""
+
+    weights: Any
+    components: Sequence[Distribution]
+
+    @property
+    def probabilities(self) -> Array:
+        """Of each option, if the components are choices."""
+        each = [component.probabilities for component in self.components]  # type: ignore[attr-defined]
+        return jnp.sum(self._shares[:, None] * jnp.stack(each), axis=0)
+
+    def log_prob(self, value: Any) -> Array:
+        joint, largest = self._joint(value)
+        return jnp.asarray(largest + log(joint.sum()))
+
+    def posterior(self, value: Any) -> Array:
+        """The probability that each component gave this response."""
+        joint, _ = self._joint(value)
+        return joint / joint.sum()
+
+    def sample(self, key: Array) -> Any:
+        which, response = jax.random.split(key)
+        index = draw_index(which, self._shares)
+        drawn = [component.sample(response) for component in self.components]
+        return jax.tree.map(lambda *each: jnp.stack(each)[index], *drawn)
+
+    @property
+    def _shares(self) -> Array:
+        weights = jnp.asarray(self.weights, float)
+        if weights.shape != (len(self.components),):
+            raise ValueError(
+                f"Mixture needs one weight for each of its {len(self.components)} components, but "
+                f"got an array of shape {weights.shape}"
+            )
+        return weights / weights.sum()
+
+    def _joint(self, value: Any) -> tuple[Array, Array]:
+        """P(component and response) over the largest P(response | component), and that one's log.
+
+        No logarithm of a weight is taken, so a weight of 0 has a finite gradient.
+        """
+        each = jnp.stack([component.log_prob(value) for component in self.components])
+        largest = jax.lax.stop_gradient(each.max())
+        return self._shares * jnp.exp(each - largest), largest
 
 
 def draw_index(key: Array, probabilities: Array) -> Array:

@@ -39,6 +39,9 @@ def assign(model: Model, options: Mapping[str, Any], free: Sequence[str] = ()) -
     """Combine a model's own values with `options`. A parameter in `free` loses its tie."""
     parameters, settings = model.parameters, {}
     given: dict[str, Any] = {}
+    options = model.spelled_out(
+        {n: _as_array(v) if n in model.arrays else v for n, v in options.items()}
+    )
     for name, value in (*vars(model).items(), *options.items()):
         if name in model.fields and name not in parameters:
             settings[name] = as_setting(value) if name in options else value
@@ -46,7 +49,7 @@ def assign(model: Model, options: Mapping[str, Any], free: Sequence[str] = ()) -
             given |= {f"{name}[{label}]": own for label, own in value.items()}
         else:
             given[name] = value
-    model = type(model)(**settings)
+    model, free = type(model)(**settings), list(for_each_entry(model, dict.fromkeys(free)))
     for name in model.unused() & {*given, *free}:
         raise InputError(
             f"{name} has no effect in {model!r}. See `kamin models NAME` for its settings."
@@ -69,6 +72,26 @@ def assign(model: Model, options: Mapping[str, Any], free: Sequence[str] = ()) -
     return Assignment(model, given, tied)
 
 
+def _as_array(value: Any) -> Any:
+    """Numbers that were typed as 1,2,3 or [[1, 2], [3, 4]]. Other text stays as it is."""
+    if isinstance(value, str) and "(" not in value:
+        numbers = as_setting(f"[{value}]")
+        if isinstance(numbers, list) and not isinstance(numbers[0], str):
+            return numbers[0] if len(numbers) == 1 else numbers
+    return value
+
+
+def for_each_entry(model: Model, options: Mapping[str, T]) -> dict[str, T]:
+    """An option that names an array, such as its prior, holds for each of its entries."""
+    each = {
+        entry: value
+        for name, value in options.items()
+        if name in model.arrays
+        for entry in model.arrays[name].names
+    }
+    return each | {name: value for name, value in options.items() if name not in model.arrays}
+
+
 def per_model(options: Mapping[str, T] | None, models: Sequence[Named]) -> list[dict[str, T]]:
     """Share options out: `alpha` is for every model that has one, and `delta:alpha` for one."""
     if not isinstance(options, Mapping | None):
@@ -80,11 +103,10 @@ def per_model(options: Mapping[str, T] | None, models: Sequence[Named]) -> list[
         meant = [i for i, named in enumerate(models) if scope in ("", named.name)]
         if not meant:
             raise unknown("model in this run named", scope, [named.name for named in models])
-        base = split_name(name)[0]
-        known = dict.fromkeys(field for i in meant for field in models[i].model.fields)
-        if base not in known:
-            raise unknown("parameter", base, known)
-        for i in meant:
-            if base in models[i].model.fields:
-                shares[i][name] = value
+        takers = [i for i in meant if models[i].model.base_of(name) in models[i].model.fields]
+        if not takers:
+            known = dict.fromkeys(field for i in meant for field in models[i].model.fields)
+            raise unknown("parameter", split_name(name)[0], known)
+        for i in takers:
+            shares[i][name] = value
     return shares

@@ -6,6 +6,7 @@ the outcomes. Between the two cases the start moves gradually, so that no one ou
 """
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -18,15 +19,28 @@ from kamin.engine.assignment import Assignment
 STRAY, USUAL = 0.02, 0.05
 
 
-def has_initial(model: Model) -> bool:
-    """Whether the model has an `initial` that is a value of outcomes, with a default of 0."""
-    initial = model.parameters.get("initial")
-    return initial is not None and initial.default == 0 and initial.units != 0
+def initials_of(model: Model, even_if_naive: bool = False) -> list[str]:
+    """Its own `initial` and its parts', where that is a value of outcomes with a default of 0."""
+    if model.starts_naive and not even_if_naive:
+        return []
+    names = ["initial"]
+    for part in (part for part in model.parts.values() if not part.is_hidden):
+        own = {part.names[name] for name in initials_of(part.model, even_if_naive)}
+        names = [*(name for name in names if name not in part.names.values()), *own]
+    declared = {name: model.parameters[name] for name in names if name in model.parameters}
+    return [name for name, p in declared.items() if p.default == 0 and p.units != 0]
 
 
-def is_left_to_outcomes(assignment: Assignment) -> bool:
-    model = assignment.model
-    return has_initial(model) and not model.starts_naive and "initial" in assignment.defaults()
+def left_to_outcomes(assignment: Assignment) -> list[str]:
+    """Those that nothing was said about."""
+    return [name for name in initials_of(assignment.model) if name in assignment.defaults()]
+
+
+def starting_values(model: Model, names: Sequence[str], outcomes: np.ndarray) -> dict[str, float]:
+    """The value of each of these initials, unless it is 0."""
+    value = starting_value(outcomes) if names else 0.0
+    declared = {name: model.parameters[name] for name in names}
+    return {name: value for name, p in declared.items() if value and p.low <= value <= p.high}
 
 
 def teaching_outcomes(dataset: Dataset) -> np.ndarray:
@@ -36,7 +50,7 @@ def teaching_outcomes(dataset: Dataset) -> np.ndarray:
     return np.asarray(outcomes[dataset.learns])
 
 
-def starting_value(model: Model, outcomes: np.ndarray) -> float:
+def starting_value(outcomes: np.ndarray) -> float:
     """The `initial` that these outcomes call for."""
     outcomes = np.ravel(outcomes)
     # This settles most tables without the cost of a sort.
@@ -55,12 +69,12 @@ def starting_value(model: Model, outcomes: np.ndarray) -> float:
     low, high = ordered[tail].mean(), ordered[::-1][tail].mean()
     # Rounded to under a tenth of their range, so that samples of one task mostly agree.
     digits = 1 - math.floor(math.log10(high - low or abs(typical)) + 1e-9)
-    value, parameter = round(float(weight * (low + high) / 2), digits), model.parameters["initial"]
-    return value if parameter.low <= value <= parameter.high else 0.0
+    return round(float(weight * (low + high) / 2), digits)
 
 
-def initial_note(value: float) -> str:
-    return (
-        f"The outcomes keep to one side of 0, so values start at {value:g}. To change that, use "
-        "--set initial=VALUE or --free initial."
-    )
+def initial_notes(values: Mapping[str, float]) -> list[str]:
+    return [
+        f"The outcomes keep to one side of 0, so values start at {value:g}. To change that, set "
+        f"or free {name}."
+        for name, value in values.items()
+    ]

@@ -109,10 +109,11 @@ class Player:
         return jax.random.fold_in(_key(lane[1]), number)
 
     def step(self, task: Task, lane: Any, carry: Any, place: Any) -> tuple[Any, dict[str, Any]]:
-        model, (state, world) = self.program.bound(lane[0], {}), carry
-        uses = 1 + 2 * len(model.responses)
+        state, world = carry
+        uses = 1 + 2 * len(self.program.model.responses)
         keys = (self.key(lane, place["time"] * uses + i + 1) for i in range(uses))
         row = self.shown(task, world, place, next(keys))
+        model = self.program.bound(lane[0], row)
         if RESTART in row:
             state = loop.where(row[RESTART], self.program.start(lane[0], {}), state)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from kamin.core.columns import Column, Trial
 from kamin.core.model import Model
 from kamin.core.parameters import split_name
 from kamin.engine import loop
-from kamin.errors import unknown
+from kamin.errors import ModelError, unknown
 
 Row = Mapping[str, Any]
 
@@ -33,14 +34,47 @@ class Program:
         """The model with the values that hold on this row."""
         if len(theta) > 1:
             theta = (theta * (jnp.arange(len(theta)) == row["@slot"])[:, None]).sum(0)[None]
-        values = {name: theta[0, i] for i, name in enumerate(self.names)}
-        values |= {n: values.get(to, getattr(self.model, to)) for n, to in self.tied.items()}
-        whole = {name: value for name, value in values.items() if name in self.model.parameters}
-        for name in [name for name in values if name not in whole]:
-            base, label = split_name(name)
-            own = np.array(self.labels_of(name)) == label
-            whole[base] = jnp.where(own, values[name], whole.get(base, getattr(self.model, base)))
-        return self.model.traced(whole)
+        model, runs = self.model, self._runs
+        in_runs = {name for vector in runs for name in self._vectors[vector]}
+        values = {name: theta[0, i] for i, name in enumerate(self.names) if name not in in_runs}
+
+        def value(name: str) -> Any:
+            base = model.base_of(name)
+            return values[name] if name in values else values.get(base, getattr(model, base))
+
+        for name, parameter in model.parameters.items():
+            if parameter.follows and all(column in row for column in parameter.follows):
+                slopes = zip(parameter.slopes(name), parameter.follows, strict=True)
+                shift = sum(value(slope) * row[column] for slope, column in slopes)
+                values[name] = parameter.shifted(value(name), shift)
+        values |= {name: value(leader) for name, leader in self.tied.items()}
+        whole = {name: v for name, v in values.items() if name in model.parameters}
+        for name, entries in self._vectors.items():
+            flat = theta[0, runs[name]] if name in runs else jnp.array(list(map(value, entries)))
+            whole[name] = model.arrays[name].assembled(flat) if name in model.arrays else flat
+        return model.traced(whole)
+
+    @cached_property
+    def _vectors(self) -> dict[str, list[str]]:
+        """The names of the entries of each parameter that the model sees as an array."""
+        model = self.model
+        split = {model.base_of(n) for n in (*self.names, *self.tied) if n not in model.parameters}
+        return {name: array.names for name, array in model.arrays.items()} | {
+            name: [f"{name}[{label}]" for label in self.labels_of(name)]
+            for name, parameter in model.parameters.items()
+            if parameter.is_vector or name in split
+        }
+
+    @cached_property
+    def _runs(self) -> dict[str, slice]:
+        """The vectors that lie side by side in `theta`, and so cost one operation to take."""
+        runs, names = {}, list(self.names)
+        for name, entries in self._vectors.items():
+            first = names.index(entries[0]) if entries[0] in names else 0
+            run = slice(first, first + len(entries))
+            if names[run] == entries and {*entries}.isdisjoint(self.tied.values()):
+                runs[name] = run
+        return runs
 
     def labels_of(self, name: str) -> tuple[str, ...]:
         """The labels for which a parameter can have values of its own."""
@@ -50,8 +84,14 @@ class Program:
     def __post_init__(self) -> None:
         for name in (*self.names, *self.tied):
             label = split_name(name)[1]
-            if label is not None and label not in self.labels_of(name):
-                raise unknown(f"cue for {name}:", label, self.labels_of(name))
+            if name not in self.model.parameters and label not in self.labels_of(name):
+                raise unknown(f"cue for {name}:", str(label), self.labels_of(name))
+        for name, parameter in self.model.parameters.items():
+            if parameter.is_vector and not self.labels_of(name):
+                raise ModelError(
+                    f"The shape of {name} is {parameter.per!r}, which must be a column of labels "
+                    "or of several numbers."
+                )
 
     def trial(self, row: Row) -> Trial:
         """What the model sees of those columns that a row has so far."""
@@ -65,7 +105,8 @@ class Program:
 
     def start(self, theta: Any, first: Row) -> Any:
         blank = {column.name: column.blank() for column in self.columns}
-        return loop.begin(self.bound(theta, first), self.trial(blank))
+        flags = {name: value for name, value in first.items() if name == "@slot"}
+        return loop.begin(self.bound(theta, flags), self.trial(blank))
 
     def step(self, theta: Any, state: Any, row: Row) -> tuple[Any, dict[str, Any], Any]:
         """Replay one recorded row."""

@@ -14,7 +14,7 @@ from kamin.designs.design import Design, Group
 from kamin.designs.reading import read_design
 from kamin.designs.script import Script, write_script
 from kamin.engine.assignment import Assignment, assign, per_model
-from kamin.engine.initial import is_left_to_outcomes, starting_value
+from kamin.engine.initial import left_to_outcomes, starting_values
 from kamin.engine.play import lanes_of
 from kamin.engine.population import Population
 from kamin.engine.scripted import given_columns, play_script
@@ -65,11 +65,11 @@ def through_design(
         for name in dict.fromkeys(name for own in each for name in own)
     }
     script = write_script(groups, populations[0].size, seed)
-    if all(map(is_left_to_outcomes, assignments)):
+    if unset := [name for name in left_to_outcomes(assignments[0]) if name not in values]:
         teaching = np.array([not event.trial.probe for event in script.events])[script.index]
         outcomes = given_columns(script.events)["outcome"][script.index[teaching]]
-        if start := starting_value(assignments[0].model, outcomes):
-            values["initial"] = np.full(len(script.lengths), start)
+        starts = starting_values(assignments[0].model, unset, outcomes)
+        values |= {name: np.full(len(script.lengths), start) for name, start in starts.items()}
     ends, seeds = (
         np.append(0, np.cumsum(script.lengths)),
         lanes_of({}, len(script.lengths), seed)[1],

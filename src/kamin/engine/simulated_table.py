@@ -59,7 +59,10 @@ def with_subjects(
     truth = {
         f"{TRUE}model": pd.Categorical([repr(type(model)(**model.settings))]).repeat(len(subject))
     }
-    truth |= {TRUE + name: value.repeat(lengths) for name, value in values.items()}
+    truth |= {
+        TRUE + name: value.repeat(lengths)
+        for name, value in {**values, **model.derived(values)}.items()
+    }
     lists = {
         f"{column.name}_labels": _listed(column.labels, lengths)
         for column in columns

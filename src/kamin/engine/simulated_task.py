@@ -1,6 +1,6 @@
 """Letting simulated subjects play a task."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from kamin.data.transitions import with_transitions_read
 from kamin.engine.assignment import Assignment, assign, per_model
 from kamin.engine.episodes import Episodes, Measure, play_episodes, trace_episodes
 from kamin.engine.hosted import play_hosted
-from kamin.engine.initial import is_left_to_outcomes, starting_value
+from kamin.engine.initial import left_to_outcomes, starting_values
 from kamin.engine.play import Player, lanes_of, task_columns
 from kamin.engine.population import Population
 from kamin.engine.recording import Recorder
@@ -79,33 +79,35 @@ class Run:
         """The columns of the table, a part at a time."""
         parts = self._parts(rows, label, most_rows)
         first = next(parts)
-        if is_left_to_outcomes(self.assignment) and self._starting_value(first):
+        if self._starts(first):
             parts = self._with_settled_start()._parts(rows, label, most_rows)
         else:
             yield first
         del first
         yield from parts
 
-    def _starting_value(self, table: Table) -> float:
-        outcomes = np.asarray(table.get("outcome", ()), float)
-        if "probe" in table and len(outcomes):
-            outcomes = outcomes[table["probe"] == 0]
-        return starting_value(self.assignment.model, outcomes)
+    def _starts(self, table: Table) -> dict[str, float]:
+        """What a fit of the table would take for the initial values that are not set."""
+        unset = left_to_outcomes(self.assignment)
+        if not unset or "outcome" not in table:
+            return {}
+        outcomes = table["outcome"][table["probe"] == 0] if "probe" in table else table["outcome"]
+        return starting_values(self.assignment.model, unset, outcomes)
 
     def _with_settled_start(self) -> "Run":
         """Started where a fit of its own table would start. The outcomes depend on the start."""
         count = max(1, ROWS_FOR_START // (self.seeds.shape[1] * self.trials))
         some = {name: values[:count] for name, values in self.values.items()}
-        sample = replace(self, values=some, seeds=self.seeds[:count])
-        value = 0.0
+        sample, starts = replace(self, values=some, seeds=self.seeds[:count]), dict[str, float]()
         for _ in range(MOST_RESTARTS):
-            before, value = value, self._starting_value(sample._from(value).play("steps", None)[0])
-            if value == before:
+            before, starts = starts, self._starts(sample._from(starts).play("steps", None)[0])
+            if starts == before:
                 break
-        return self._from(value) if value else self
+        return self._from(starts)
 
-    def _from(self, initial: float) -> "Run":
-        return replace(self, values=self.values | {"initial": np.full(len(self.seeds), initial)})
+    def _from(self, starts: Mapping[str, float]) -> "Run":
+        each = {name: np.full(len(self.seeds), start) for name, start in starts.items()}
+        return replace(self, values=self.values | each)
 
     def _parts(self, rows: str | None, label: str | None, most_rows: int) -> Iterator[Table]:
         task, (subjects, sessions, _) = self.task, self.seeds.shape

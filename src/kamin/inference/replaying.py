@@ -11,12 +11,7 @@ from kamin.core.parameters import split_name
 from kamin.data.dataset import Dataset
 from kamin.data.reading import Reading, settle
 from kamin.engine.assignment import Assignment, assign, per_model
-from kamin.engine.initial import (
-    initial_note,
-    is_left_to_outcomes,
-    starting_value,
-    teaching_outcomes,
-)
+from kamin.engine.initial import initial_notes, left_to_outcomes, starting_values, teaching_outcomes
 from kamin.engine.replay import Step, beside_input, replay_trials, step_trials
 from kamin.errors import listing
 from kamin.inference.recorded import check_unchanged
@@ -103,15 +98,15 @@ def resolved(
         name: value for name, value in found.items() if not {name, split_name(name)[0]} & {*options}
     }
     assignment = assign(stated.model, dict(stored.tied) | options, free=list(found))
-    start: dict[str, float] = {}
-    if not stored.knows_start and "initial" not in found and is_left_to_outcomes(assignment):
-        value = starting_value(assignment.model, teaching_outcomes(dataset))
-        start = {"initial": value} if value else {}
+    unset = (
+        [] if stored.knows_start else [n for n in left_to_outcomes(assignment) if n not in found]
+    )
+    start = starting_values(assignment.model, unset, teaching_outcomes(dataset))
     origins = {
         "set": values_text(stated.model.settings | assignment.numbers() | assignment.tied),
         f"from {stored.source}": listing(found),
         "defaults": values_text(assignment.defaults(*found, *start)),
     }
     lines = [f"{how}: {what}" for how, what in origins.items() if what]
-    lines += map(initial_note, start.values())
+    lines += initial_notes(start)
     return assignment, dataset, found | start | assignment.numbers(), lines

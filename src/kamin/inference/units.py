@@ -10,10 +10,10 @@ from kamin.core.parameters import Parameter
 from kamin.data.dataset import Dataset
 from kamin.data.reading import option
 from kamin.engine.initial import (
-    has_initial,
-    initial_note,
-    is_left_to_outcomes,
-    starting_value,
+    initial_notes,
+    initials_of,
+    left_to_outcomes,
+    starting_values,
     teaching_outcomes,
 )
 from kamin.engine.likelihood import Likelihood
@@ -49,22 +49,20 @@ def check_scale(plan: Plan, dataset: Dataset) -> None:
 def with_initial(plan: Plan, dataset: Dataset) -> Plan:
     """Give an unset `initial` the value that the outcomes call for, or centre a free one there."""
     model = plan.assignment.model
-    if not has_initial(model):
-        return plan
-    value = starting_value(model, teaching_outcomes(dataset))
-    if value and "initial" in plan.free:
-        centred = replace(plan.free["initial"], default=value / outcome_scale(dataset), units=1)
-        return replace(plan, free=plan.free | {"initial": centred})
-    if value and is_left_to_outcomes(plan.assignment):
-        notes = (*plan.notes, initial_note(value))
-        return replace(plan, fixed=plan.fixed | {"initial": value}, notes=notes)
-    if value and "initial" in plan.assignment.defaults():
-        note = (
-            f"The outcomes lie around {value:g}, and this model starts naive, at 0. If the "
-            "subjects knew what to expect, use --free initial."
-        )
-        return replace(plan, notes=(*plan.notes, note))
-    return plan
+    starts = starting_values(model, initials_of(model, True), teaching_outcomes(dataset))
+    free, fixed, notes = dict(plan.free), dict(plan.fixed), list(plan.notes)
+    for name, value in starts.items():
+        if name in free:
+            free[name] = replace(free[name], default=value / outcome_scale(dataset), units=1)
+        elif name in left_to_outcomes(plan.assignment):
+            fixed[name] = value
+            notes += initial_notes({name: value})
+        elif name in plan.assignment.defaults():
+            notes.append(
+                f"The outcomes lie around {value:g}, and this model starts naive, at 0. If the "
+                f"subjects knew what to expect, free {name}."
+            )
+    return replace(plan, free=free, fixed=fixed, notes=tuple(notes))
 
 
 def sizes(plan: Plan, dataset: Dataset, likelihood: Likelihood) -> dict[str, float]:

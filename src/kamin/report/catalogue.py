@@ -75,7 +75,11 @@ def _model(name: AnyModel) -> str:
         ]
         for key, p in sorted(model.parameters.items(), key=lambda item: not item[1].free)
     ]
-    settings = {key: getattr(model, key) for key in model.fields if key not in model.parameters}
+    settings = {
+        key: getattr(model, key)
+        for key in model.fields
+        if key not in model.parameters | model.arrays
+    }
     facts = {
         "Settings": ", ".join(f"{key}={value}" for key, value in settings.items()) or "none",
         "Latents": ", ".join(_latents(model)),
@@ -99,8 +103,8 @@ def _model(name: AnyModel) -> str:
 
 def bases_of(model: type[Model]) -> list[type]:
     """The documented classes whose equations hold wherever the model says nothing else."""
-    family = getattr(model, "family", None)
-    bases = family.__mro__ if isinstance(family, type) else model.__mro__[1:]
+    of_parts = [base for part in model.parts.values() for base in type(part.model).__mro__]
+    bases = dict.fromkeys([*model.__mro__[1:], *of_parts])
     return [base for base in bases if base not in (Model, Record, object) and base.__doc__]
 
 

@@ -20,7 +20,7 @@ RT = Response(coding=SECONDS)
 
 
 class ResponseTimes(Model):
-    """Put before a model in a class's bases, this turns its softmax into a diffusion.
+    """Turns the softmax of a model into a diffusion. That model is its `part`, or its next base.
 
     drift = the first option's log odds - the second's
     (choice, rt) ~ Diffusion(drift, boundary, non_decision, start_point)
@@ -35,15 +35,16 @@ class ResponseTimes(Model):
     start_point: float = unit(0.5, free=False, doc="where evidence starts; 1 is the first option")
     longest: float = 10.0
 
-    def __init_subclass__(cls) -> None:
+    @classmethod
+    def all_columns(cls) -> dict[Any, Any]:
+        """The time joins the choice."""
         columns: dict[Any, Any] = {}
-        for name, kind in cls.columns.items():
+        for name, kind in super().all_columns().items():
             if name == "choice":
                 choice = Choice() if isinstance(kind, type) else kind
                 name, kind = ("choice", "rt"), (replace(choice, count=2), RT)
             columns[name] = kind
-        cls.columns = columns
-        super().__init_subclass__()
+        return columns
 
     def separation(self, trial: Trial) -> Any:
         """The distance between the boundaries on this trial."""
