@@ -8,8 +8,8 @@ from scipy import optimize, stats
 import kamin as km
 from benchmarks.measure import DATA, cpu_seconds, report
 from kamin.data.dataset import open_table, read_dataset
-from kamin.engine.assignment import assign
 from kamin.engine.likelihood import Likelihood
+from kamin.parameters.assignment import assign
 
 FAMILIES = """wilson_collins_1 wilson_collins_2 wilson_collins_5 fictitious ewa confirmation_bias
 gains_and_losses go_nogo opal pvl_delta pvl_decay vpp orl two_step kalman_ucb kalman_thompson

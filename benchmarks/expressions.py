@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kamin.data.expressions import evaluate
-from kamin.data.sources import read_table
+from kamin.io.read_table import read_table
 from tests.plain_expressions import disagreement, is_refused_when_damaged
 
 ROWS = 1_000_000

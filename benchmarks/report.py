@@ -10,8 +10,8 @@ from scipy import stats
 
 import kamin
 from benchmarks.measure import DATA, cpu_seconds, run_process
-from kamin.inference.predictive import check
-from kamin.inference.recovery.recovering import recover
+from kamin.analysis.checks.check import check
+from kamin.analysis.recovery.recover import recover
 
 BAHRAMI = DATA / "bandit4-bahrami2020" / "DataAllSubjectsRewards.csv.gz"
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 import kamin
 from kamin.tracks.camera import film
-from kamin.tracks.steps import track_steps
+from kamin.tracks.swim_steps import track_steps
 
 LEARNER, RATS = "swimming_actor_critic", 24
 MAZE = kamin.tasks.WaterMaze(momentum=0, time_step=0.2, limit=90, trials=20)

@@ -1,9 +1,15 @@
 """Slow, plain loops that share no code with kamin: the answers that tests compare it with."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+EXAMPLE = pd.DataFrame(
+    {"choice": list("11211122111121111211"), "reward": list(map(int, "10011010110101110011"))}
+)
+STORED = Path(__file__).with_name("stored") / "format_1"  # folders that kamin 0.1.0 wrote
 
 
 def softmax(logits):

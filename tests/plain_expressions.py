@@ -13,7 +13,7 @@ import pandas as pd
 
 import kamin as km
 from kamin.data.expressions import evaluate
-from kamin.data.sources import read_table
+from kamin.io.read_table import read_table
 
 CELLS = {
     "a": [-2, -1, 0, 1, 2, 3],

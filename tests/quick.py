@@ -5,8 +5,9 @@ from unittest import mock
 import pytest
 from jax.random import key_data, wrap_key_data
 
-from kamin.engine import kernels, play, recording
+from kamin.engine import kernels, record as recording
 from kamin.engine.quick_keys import SPLITMIX
+from kamin.simulation import player as play
 
 
 class Unoptimised(kernels.Kernel):

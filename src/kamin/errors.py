@@ -4,9 +4,26 @@ import difflib
 from collections.abc import Iterable
 from numbers import Integral
 
+from kamin.remedies import Option, Part, in_python
+
 
 class InputError(ValueError):
-    """Data or options that kamin cannot use. The message says where, and what to do."""
+    """Data or options that kamin cannot use. The message says where, and what to do.
+
+    It is made of text and of `Option`s, which `str` words as Python's keywords.
+    """
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(*parts)
+        self.parts = parts
+
+    @property
+    def remedies(self) -> list[Option]:
+        """The options that the message offers, with their values."""
+        return [part for part in self.parts if isinstance(part, Option) and part.value is not None]
+
+    def __str__(self) -> str:
+        return in_python(*self.parts)
 
 
 class ModelError(InputError):

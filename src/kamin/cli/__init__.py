@@ -8,6 +8,7 @@ import sys
 
 from kamin.cli.app import app
 from kamin.errors import InputError
+from kamin.remedies import in_shell
 
 # Importing a module adds its commands, and help lists them in this order.
 for _module in ("starting", "simulating", "replaying", "fitting", "checking", "tracks"):
@@ -25,7 +26,7 @@ def main() -> None:
     try:
         app(prog_name="kamin")
     except InputError as error:
-        print(f"kamin: {error}", file=sys.stderr)
+        print(f"kamin: {in_shell(*error.parts)}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
         print("kamin: out of memory. Take fewer subjects at a time.", file=sys.stderr)

@@ -33,7 +33,7 @@ def check(
     no_report: NoReport = False,
 ) -> None:
     """Let fitted models make their own choices, and see whether they behave like the data."""
-    from kamin.inference.predictive import Check, check
+    from kamin.analysis.checks.check import Check, check
 
     _spare(out, Check)
     result = check(
@@ -86,8 +86,8 @@ def recover(
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Fit simulated studies, to see whether parameters, models and effects can be recovered."""
-    from kamin.inference.recovery.recovering import recover
-    from kamin.inference.recovery.result import Recovery
+    from kamin.analysis.recovery.recover import recover
+    from kamin.analysis.recovery.result import Recovery
 
     _spare(out, Recovery)
     with opt.long_run(out, scheduler):
@@ -115,13 +115,13 @@ def recover(
 
 
 def _spare(out: Path, kind: type) -> None:
-    from kamin.report.folders import check_results_folder
+    from kamin.api.folders import check_results_folder
 
     check_results_folder(out, kind)
 
 
 def _finish(result: Any, out: Path, report: bool) -> None:
-    from kamin.report.folders import save_results
+    from kamin.api.folders import save_results
 
     result.run["command"] = as_typed()
     print(f"{result}\n\nWrote {out}: {', '.join(save_results(result, out, report))}, run.json")

@@ -80,10 +80,10 @@ def fit(
 ) -> None:
     """Estimate the parameters of subjects and their group, and compare models."""
     reading = opt.reading(locals())
+    from kamin.api.save import file_names
     from kamin.catalogue import find_task
-    from kamin.data.output import check_folder
-    from kamin.data.run_file import Holds
-    from kamin.report.saving import file_names
+    from kamin.io.output import check_folder
+    from kamin.io.run_file import Holds
 
     check_folder(
         out, Holds.FIT, file_names(not no_report), [*map(Path, data), *filter(None, [covariates])]
@@ -126,13 +126,13 @@ def compare(
     no_report: NoReport = False,
 ) -> None:
     """Compare the models of earlier fits of the same trials."""
-    from kamin.inference.comparing import compare
+    from kamin.analysis.compare import compare
 
     _finish(compare(folders, prior_count=prior_count), out, not no_report)
 
 
 def _finish(result: Any, out: Path, report: bool, **checking: Any) -> None:
-    from kamin.report.saving import save_fit
+    from kamin.api.save import save_fit
 
     result.run["command"] = as_typed()
     names = save_fit(result, out.expanduser(), report, **checking)

@@ -77,7 +77,7 @@ Scheduler = Annotated[
 
 def long_run(out: Path, scheduler: str | None) -> Any:
     """A context in which work is kept beside `out` until its results are written."""
-    from kamin.engine.work import using
+    from kamin.parallel.pieces import using
 
     return using(scheduler, f"{out.expanduser().resolve()}.checkpoint")
 

@@ -47,10 +47,9 @@ def replay(
 ) -> None:
     """Write each recorded trial with the model's values, errors and log-likelihood."""
     reading = opt.reading(locals())
-    from kamin.data.run_file import Holds
-    from kamin.report.events import events as make_events
-    from kamin.report.events import save_events
-    from kamin.report.saving import check_outputs, save_with_extras
+    from kamin.analysis.regressors import events as make_events, save_events
+    from kamin.api.save import check_outputs, save_with_extras
+    from kamin.io.run_file import Holds
 
     if bool(events) != bool(onset):
         raise InputError("--events and --onset go together.")

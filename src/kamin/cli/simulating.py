@@ -34,9 +34,9 @@ def simulate(
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Let a model play a task or go through a conditioning design, and write the trials."""
-    from kamin.data.run_file import Holds
-    from kamin.engine.simulated_design import design_summary
-    from kamin.report.saving import check_outputs, save_table, save_with_extras
+    from kamin.api.save import check_outputs, save_table, save_with_extras
+    from kamin.io.run_file import Holds
+    from kamin.simulation.designs import design_summary
 
     check_outputs(Holds.SIMULATION, out, plot, time_course)
     count, ending, peaks = 0, "", []
@@ -89,9 +89,9 @@ def solve(
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw a grid's map.")] = None,
 ) -> None:
     """Print a maze's exact values, best actions and average reward."""
-    from kamin.data.output import save_file
-    from kamin.data.run_file import Holds
-    from kamin.report.saving import PICTURE_ENDINGS, save_table
+    from kamin.api.save import PICTURE_ENDINGS, save_table
+    from kamin.io.output import save_file
+    from kamin.io.run_file import Holds
 
     values = kamin.evaluate_policy if random else kamin.policy_iteration
     average = kamin.average_reward if random else kamin.best_average_reward
@@ -145,8 +145,8 @@ def phenomena(
     set: opt.Set = None,
 ) -> None:
     """Score conditioning models on 69 known effects, and on your own."""
-    from kamin.data.output import check_folder
-    from kamin.data.run_file import Holds
+    from kamin.io.output import check_folder
+    from kamin.io.run_file import Holds
     from kamin.studies.scorecard import FILES, save_scorecard, scorecard_summary
 
     check_folder(out, Holds.SCORECARD, FILES)

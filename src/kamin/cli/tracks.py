@@ -70,7 +70,7 @@ def tracks(
     ] = False,
 ) -> None:
     """Measure water-maze tracks, name their strategies, and write the steps for a fit."""
-    from kamin.report.track_folder import save_tracks
+    from kamin.api.save_tracks import save_tracks
     from kamin.tracks.reading import read_tracks
 
     recorded = read_tracks(

@@ -1,1 +1,1 @@
-"""Files to tables to arrays, and tables back to files."""
+"""From a table to the arrays that a model reads."""

@@ -6,10 +6,10 @@ import numpy as np
 
 from kamin.core.columns import Label, Number
 from kamin.core.model import Model
-from kamin.data import cells
-from kamin.data.reading import option
+from kamin.data.options import option
 from kamin.data.roles import Roles
 from kamin.errors import InputError, listing
+from kamin.io import cells
 
 ENOUGH = 100  # trials, for it to mean something that an option never occurs
 

@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from kamin.core.columns import Cues
-from kamin.data import cells
 from kamin.data.choice_checks import choice_doubts
 from kamin.data.draft import Draft, use_column, without_files
 from kamin.data.ignored import telling_rows
 from kamin.data.offer_checks import offer_doubts
+from kamin.data.options import option, quoted
 from kamin.data.outcome_checks import outcome_doubts
-from kamin.data.reading import option, quoted
 from kamin.data.roles import combined, usual_keys, varies_within
-from kamin.data.sheets import name_key
 from kamin.errors import InputError, counted, listing
+from kamin.io import cells
+from kamin.io.sheets import name_key
 
 _BLOCKS = {"block", "run", "visit", "day", "blocknum", "blocknumber", "blockno", "game", "date"}
 _BLOCKS |= {"blocks.thisn", "blocks.thisrepn", "block.thisn"}

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from kamin.core.columns import Choice
-from kamin.data import cells
 from kamin.data.draft import Draft, use_column
 from kamin.data.encoding import recoded
+from kamin.data.options import option
 from kamin.data.preference import is_chosen_for_its_value
-from kamin.data.reading import option
 from kamin.data.roles import first_rows, response_sources
 from kamin.errors import counted, listing
+from kamin.io import cells
 
 _NINES = re.compile(r"-?9{1,4}")
 _MISS_WORD = re.compile(r"(?i)miss(ed|ing)?|time.?out|no.?resp\w*|too.?\w+|\W+")

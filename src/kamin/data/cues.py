@@ -7,12 +7,12 @@ import numpy as np
 
 from kamin.core.columns import Column, Cues, InUse, Timing, cue_sizes
 from kamin.core.timing import Schedule, timing_sizes
-from kamin.data import cells
 from kamin.data.encoding import JOIN, Encoded, listed_labels
-from kamin.data.reading import MOST_ONE_HOT_LABELS, as_list, option
+from kamin.data.options import MOST_ONE_HOT_LABELS, as_list, option
 from kamin.data.roles import Roles, combined, first_rows
-from kamin.data.table import Table
 from kamin.errors import InputError, listing
+from kamin.io import cells
+from kamin.io.table import Table
 
 _SEPARATOR = re.compile(
     r"\s*[|,;]\s*|(?<=\w)(?<![cC][sS])\s*\+\s*(?=\w)"

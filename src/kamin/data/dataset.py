@@ -10,19 +10,20 @@ import pandas as pd
 
 from kamin.core.columns import Choice, Column, Cues, Label, Number, Occasional, Offered, Response
 from kamin.core.model import Model
-from kamin.data import assumptions, cells
+from kamin.data import assumptions
 from kamin.data.checks import check_reading
 from kamin.data.cues import encode_cues
 from kamin.data.draft import Draft, without_files
 from kamin.data.encoding import Encoded, encode, first_choice
 from kamin.data.ignored import ignored_roles
 from kamin.data.offers import encode_offer
-from kamin.data.reading import Reading, option, settle
+from kamin.data.options import Reading, option, settle
 from kamin.data.roles import Roles, combined, expected_names, find_roles, first_rows, varies_within
-from kamin.data.sources import read_table
-from kamin.data.table import Table
 from kamin.data.timeline import Timeline, find_timeline
 from kamin.errors import InputError, counted, listing
+from kamin.io import cells
+from kamin.io.read_table import read_table
+from kamin.io.table import Table
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 from kamin.core.columns import Number
 from kamin.data.encoding import Encoded, first_choice
 from kamin.data.ignored import SIMULATED
-from kamin.data.reading import Reading, option
+from kamin.data.options import Reading, option
 from kamin.data.roles import Roles, varies_within
-from kamin.data.table import Table
 from kamin.data.timeline import Timeline
+from kamin.io.table import Table
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kamin.core.columns import Block, Choice, Column, Kind, Label, Number, Numbers, Occasional
-from kamin.data import cells
 from kamin.data.assumptions import assumed_options, check_unseen, stray_advice
 from kamin.data.misses import is_two_valued, miss_codes, takes_codes
+from kamin.data.options import MOST_ONE_HOT_LABELS, Reading, as_list, option
 from kamin.data.outcomes import read_outcome
-from kamin.data.reading import MOST_ONE_HOT_LABELS, Reading, as_list, option
 from kamin.data.roles import Roles
-from kamin.data.table import Table
 from kamin.errors import InputError, listing
+from kamin.io import cells
+from kamin.io.table import Table
 
 JOIN = "|"  # between labels that share a cell
 

@@ -16,12 +16,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kamin.data import cells, operands
+from kamin.data import operands
 from kamin.data.dates import date_readings
 from kamin.data.operands import Labels, Numbers, Operand, numbers_in, spelling_key
 from kamin.data.syntax import columns_of, parse, shown, with_methods
-from kamin.data.table import Table
 from kamin.errors import InputError, listing, unknown
+from kamin.io import cells
+from kamin.io.table import Table
 
 __all__ = ["evaluate", "with_methods"]
 

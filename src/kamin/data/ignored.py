@@ -8,8 +8,8 @@ import numpy as np
 from kamin.core.columns import Choice, Column, Cues, Number, Offered, Trial, cue_sizes
 from kamin.core.model import Model
 from kamin.core.timing import Schedule, timing_sizes
-from kamin.data.reading import Reading
-from kamin.data.table import Table
+from kamin.data.options import Reading
+from kamin.io.table import Table
 
 SIMULATED = "true_model"  # the column by which a table shows that kamin made it
 # Each role, and the value with which it says nothing.

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from kamin.core.columns import Kind, Label
-from kamin.data import cells
-from kamin.data.reading import Reading, as_list, option
-from kamin.data.table import Table
+from kamin.data.options import Reading, as_list, option
 from kamin.errors import InputError, listing
+from kamin.io import cells
+from kamin.io.table import Table
 
 
 def miss_codes(reading: Reading) -> set[str]:

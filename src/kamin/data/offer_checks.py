@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from kamin.data import cells
 from kamin.data.draft import Draft, use_column
 from kamin.data.encoding import recoded
 from kamin.data.offers import label_sets
-from kamin.data.reading import option
+from kamin.data.options import option
 from kamin.errors import listing
+from kamin.io import cells
 
 # Such columns describe the task or the response, and not what stood on each side.
 _NOT_SHOWN = re.compile(r"(?i)prob|reward|outcome|payoff|correct|wrong|better|worse|best|worst")

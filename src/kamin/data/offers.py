@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from kamin.core.columns import Column, Offered
-from kamin.data import cells
 from kamin.data.encoding import JOIN, Encoded, recoded
-from kamin.data.reading import MOST_ONE_HOT_LABELS, as_list, option
+from kamin.data.options import MOST_ONE_HOT_LABELS, as_list, option
 from kamin.data.roles import Roles
 from kamin.errors import InputError, listing
+from kamin.io import cells
 
 
 def label_sets(codes: np.ndarray, groups: np.ndarray, labels: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kamin.data import cells
+from kamin.io import cells
 
 
 @dataclass(frozen=True)

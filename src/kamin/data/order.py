@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from kamin.data import cells
 from kamin.data.dates import date_readings
-from kamin.data.table import Table
+from kamin.io import cells
+from kamin.io.table import Table
 
 
 @dataclass(frozen=True)

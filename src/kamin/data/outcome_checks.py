@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from kamin.core.columns import Response
-from kamin.data import cells
 from kamin.data.draft import Draft, use_column
+from kamin.data.options import option
 from kamin.data.outcomes import far_codes
-from kamin.data.reading import option
 from kamin.errors import counted
+from kamin.io import cells
 
 
 def outcome_doubts(draft: Draft) -> Iterator[str]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kamin.data import cells
-from kamin.data.reading import option
+from kamin.data.options import option
 from kamin.data.roles import Roles
+from kamin.io import cells
 
 _CODES = (99, 999, 9999)
 _GOOD = re.compile(r"(?i)win|won|gain|reward|correct|hit|success|shock")

@@ -7,8 +7,8 @@ from typing import Any
 from kamin.core.model import Model
 from kamin.data.dataset import open_table
 from kamin.data.dates import WAYS
-from kamin.data.reading import Reading, as_list
-from kamin.data.table import Table
+from kamin.data.options import Reading, as_list
+from kamin.io.table import Table
 
 
 def reopen(

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from kamin.core.columns import GAINS, LOSSES, Block, Kind, Number, Numbers, is_optional
-from kamin.data.cells import first_seen
 from kamin.data.dates import WAYS
 from kamin.data.expressions import evaluate, with_methods
 from kamin.data.misses import coded_cells, is_two_valued, miss_codes, takes_codes
-from kamin.data.reading import Reading, as_list, option
-from kamin.data.sheets import name_key
+from kamin.data.options import Reading, as_list, option
 from kamin.data.syntax import columns_of, parse
-from kamin.data.table import Table
 from kamin.errors import InputError, counted, listing, unknown
+from kamin.io.cells import first_seen
+from kamin.io.sheets import name_key
+from kamin.io.table import Table
 
 STRUCTURE = ("subject", "session", "trial", "forced", "probe")
 USUAL_NAMES = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kamin.data.dataset import Dataset
-from kamin.data.reading import as_list
+from kamin.data.options import as_list
 from kamin.errors import InputError, listing
 
 USUAL_PREFIXES = {

@@ -5,8 +5,8 @@ import re
 import warnings
 from collections.abc import Mapping
 
-from kamin.data.table import Table
 from kamin.errors import InputError
+from kamin.io.table import Table
 
 MOST_CHARACTERS = 100_000
 MOST_DEPTH = 150

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kamin.data import cells
 from kamin.data.dates import WAYS, date_readings
+from kamin.data.moves import complete_steps, number_steps
+from kamin.data.options import option
 from kamin.data.order import Order, find_order
-from kamin.data.reading import option
 from kamin.data.roles import Roles, combined, first_rows, varies_within
-from kamin.data.steps import complete_steps, number_steps
 from kamin.errors import InputError
+from kamin.io import cells
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from kamin.core.task import Task
-from kamin.data.sources import read_table
 from kamin.errors import InputError, listing
+from kamin.io.read_table import read_table
 from kamin.tasks.sequential.tabular import COLUMNS, Tabular, find_columns
 
 

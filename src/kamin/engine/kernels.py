@@ -18,15 +18,15 @@ import jax
 import jaxlib.version
 import numpy as np
 
-from kamin.data.output import cache_folder
 from kamin.engine import xla
-from kamin.engine.private_files import is_private, read_sealed, write_sealed
 from kamin.engine.tracing import Traced
+from kamin.io.output import cache_folder
+from kamin.io.private_files import is_private, read_sealed, write_sealed
 
 KEPT_IN_MEMORY = 64
 KEPT_ON_DISK = 1000
 # The packages whose code a kernel can hold beyond the one row that its fingerprint covers.
-KERNEL_PACKAGES = ("core", "engine")
+KERNEL_PACKAGES = ("core", "engine", "simulation")
 _in_memory: dict[str, xla.Compiled] = {}
 _lock = threading.Lock()
 

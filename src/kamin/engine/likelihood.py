@@ -11,13 +11,13 @@ import numpy as np
 from kamin.core.columns import Choice
 from kamin.data.dataset import Dataset
 from kamin.engine.decisions import takes_decisions
+from kamin.engine.forward import kernel, suits_numbers
 from kamin.engine.kernels import Kernel, device_for, has_gpu
 from kamin.engine.program import Program, flags
 from kamin.engine.slopes import WithFiniteSlopes
 from kamin.engine.stimuli import stimuli_apart
-from kamin.engine.threads import side_by_side, thread_count
-from kamin.engine.tiles import kernel, suits_numbers
 from kamin.engine.tracing import Traced
+from kamin.parallel.threads import side_by_side, thread_count
 
 TILE = 64  # lanes that run in step: eight vectors, whose state stays in the nearest cache
 TILES_PER_CALL = 64

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from kamin.analysis.checks.check import Check
+from kamin.analysis.recovery.result import MATRICES, Recovery
 from kamin.errors import InputError
-from kamin.inference.predictive import Check
-from kamin.inference.recovery.result import MATRICES, Recovery
 from kamin.report.plots import figure_of, named, scale_for
 from kamin.report.style import BLUE, COLOURS, GREY, axes, legend, line_style, plain, short
 

@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from kamin.analysis.checks.check import Check
+from kamin.analysis.describe import bases_of
+from kamin.analysis.recovery.result import Recovery
 from kamin.core.model import Model
 from kamin.errors import counted
-from kamin.inference.predictive import Check
-from kamin.inference.recovery.result import Recovery
-from kamin.inference.result import Fit
-from kamin.inference.summary import CRITERIA, METHOD_NAMES
-from kamin.report.catalogue import bases_of
 from kamin.report.words import joined
+from kamin.results.fit import Fit
+from kamin.results.summary import CRITERIA, METHOD_NAMES
 
 REFERENCES = {
     "Huys et al., 2011": (

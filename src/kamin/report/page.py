@@ -12,16 +12,16 @@ import jinja2
 import matplotlib
 import pandas as pd
 
+from kamin.analysis.checks.check import Check, check
+from kamin.analysis.recorded import effect_rows, models_of
+from kamin.analysis.recovery.result import Recovery
 from kamin.catalogue import AnyModel, find_model
 from kamin.errors import InputError, listing
-from kamin.inference.predictive import Check, check
-from kamin.inference.recorded import effect_rows, models_of
-from kamin.inference.recovery.result import Recovery
-from kamin.inference.result import Fit
-from kamin.inference.summary import CRITERIA, values_text
 from kamin.report import check_plots, methods, plots, words
 from kamin.report.series import Trials
 from kamin.report.style import COLOURS, Picture, axes
+from kamin.results.fit import Fit
+from kamin.results.summary import CRITERIA, values_text
 
 MOST_ROWS = 100  # of a table on the page; the CSV files have them all
 MOST_PICTURES = 12  # in a section

@@ -7,16 +7,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from kamin.analysis.checks.behaviour import periods
+from kamin.analysis.recorded import effect_rows
 from kamin.catalogue import AnyModel
-from kamin.data.cells import is_numeral, sorted_labels
-from kamin.data.replicas import places_in_session, subject_numbers
+from kamin.data.subsets import places_in_session, subject_numbers
 from kamin.errors import InputError, unknown
-from kamin.inference.behaviour import periods
-from kamin.inference.recorded import effect_rows
-from kamin.inference.result import Fit
-from kamin.inference.summary import CRITERIA
+from kamin.io.cells import is_numeral, sorted_labels
 from kamin.report.series import Trials, latents_of
 from kamin.report.style import BLUE, COLOURS, GREY, axes, legend, line_style, plain, short
+from kamin.results.fit import Fit
+from kamin.results.summary import CRITERIA
 
 
 def named(what: str, given: str | None, known: Any) -> str:

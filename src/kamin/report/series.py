@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kamin.analysis.recorded import input_columns, models_of, recorded
 from kamin.catalogue import AnyModel
 from kamin.core.columns import Choice, Response
 from kamin.data.dataset import Dataset
-from kamin.data.replicas import places_in_session, subject_numbers
 from kamin.data.roles import first_rows
-from kamin.inference.recorded import input_columns, models_of, recorded
-from kamin.inference.result import Fit
+from kamin.data.subsets import places_in_session, subject_numbers
+from kamin.results.fit import Fit
 
 MOST_LINES = 6
 MOST_TRIALS, MOST_SUBJECTS, MOST_OF_ONE = 300_000, 3000, 1500  # on the page

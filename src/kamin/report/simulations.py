@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from kamin.analysis.time_course import step_columns
 from kamin.catalogue import AnyTask, find_task
 from kamin.errors import InputError
 from kamin.report.style import COLOURS, GREY, line_style, panels, plain
-from kamin.report.time_course import step_columns
 from kamin.tasks.bandits import Arms
 from kamin.tasks.choice import Baited, Restless
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kamin.analysis.checks.check import Check
+from kamin.analysis.recorded import effect_rows
+from kamin.analysis.recovery.result import Recovery
 from kamin.errors import counted, listing
-from kamin.inference.predictive import Check
-from kamin.inference.recorded import effect_rows
-from kamin.inference.recovery.result import Recovery
-from kamin.inference.result import Fit
-from kamin.inference.summary import CRITERIA, HELD_OUT
+from kamin.results.fit import Fit
+from kamin.results.summary import CRITERIA, HELD_OUT
 
 MOST_EFFECTS = 4  # in the answer
 WEAK = 0.5  # of a reliability or a correlation

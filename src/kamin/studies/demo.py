@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kamin.data.output import Writer, check_folder
-from kamin.data.run_file import Holds
-from kamin.data.writing import write_table
-from kamin.engine.simulated_table import TRUE
-from kamin.engine.simulation import simulate
-from kamin.inference.fitting import fit
-from kamin.inference.recovery.recovering import recover
-from kamin.inference.recovery.result import Recovery
-from kamin.inference.summary import indented
+from kamin.analysis.recovery.recover import recover
+from kamin.analysis.recovery.result import Recovery
+from kamin.api.fit import fit
+from kamin.api.folders import check_results_folder, save_results
+from kamin.api.save import REPORT, file_names, save_fit
+from kamin.io.output import Writer, check_folder
+from kamin.io.run_file import Holds
+from kamin.io.write_table import write_table
 from kamin.report import words
 from kamin.report.check_plots import plot_recovery
-from kamin.report.folders import check_results_folder, save_results
-from kamin.report.saving import REPORT, file_names, save_fit
 from kamin.report.style import panels
+from kamin.results.summary import indented
+from kamin.simulation.simulate import simulate
+from kamin.simulation.table import TRUE
 
 MODELS = ["delta", "delta+stickiness", "delta+alpha_neg"]
 FORMULA = "alpha ~ group"

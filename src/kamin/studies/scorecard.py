@@ -13,17 +13,17 @@ from kamin import models as built_in
 from kamin.catalogue import AnyModel, find_models
 from kamin.core.columns import Timing
 from kamin.core.timing import timing_sizes
-from kamin.data.output import Writer, save_folder
-from kamin.data.reading import as_list
-from kamin.data.run_file import Holds
-from kamin.data.writing import write_table
+from kamin.data.options import as_list
 from kamin.designs.script import Script, write_script
-from kamin.engine.assignment import Assignment, assign, per_model
-from kamin.engine.play import LATENT
-from kamin.engine.population import Population
-from kamin.engine.progress import progress_bar
-from kamin.engine.scripted import play_script, state_size
 from kamin.errors import InputError, unknown, whole_number
+from kamin.io.output import Writer, save_folder
+from kamin.io.run_file import Holds
+from kamin.io.write_table import write_table
+from kamin.parallel.progress import progress_bar
+from kamin.parameters.assignment import Assignment, assign, per_model
+from kamin.simulation.player import LATENT
+from kamin.simulation.population import Population
+from kamin.simulation.script_player import play_script, state_size
 from kamin.studies.phenomena import CATALOGUE, Phenomenon, Probe, read_phenomena
 
 DRAWS = 100

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from kamin.data.cells import is_numeral, label_key
-from kamin.data.reading import option
+from kamin.data.options import option
 from kamin.data.roles import usual_keys
 from kamin.errors import InputError, listing
+from kamin.io.cells import is_numeral, label_key
 from kamin.tracks import ethovision
 
 _ANIMAL = "(animal|mouse|mice|rat|fish|subject|subj|participant)"

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kamin.data.cells import number
 from kamin.errors import InputError, listing, unknown
+from kamin.io.cells import number
 from kamin.tracks.text import read_text
 
 CENTIMETRES = {"mm": 0.1, "cm": 1.0, "m": 100.0, "in": 2.54}

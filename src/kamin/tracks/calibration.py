@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kamin.data.sources import read_table
 from kamin.errors import InputError
+from kamin.io.read_table import read_table
 
 _COLUMNS = ("x", "y", "dx", "dy")
 

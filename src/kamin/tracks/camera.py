@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kamin.data.files import suffix
-from kamin.data.sheets import name_key
-from kamin.data.sources import read_table
 from kamin.errors import InputError, listing
+from kamin.io.files import suffix
+from kamin.io.read_table import read_table
+from kamin.io.sheets import name_key
 from kamin.tasks.sequential.water_maze import WaterMaze
 from kamin.tracks.arena import Arena, Circle
 from kamin.tracks.text import read_bytes

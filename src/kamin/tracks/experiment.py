@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kamin.data.cells import is_miss
-from kamin.data.reading import Reading
-from kamin.data.sheets import name_key
-from kamin.data.sources import read_table
-from kamin.data.table import Table
+from kamin.data.options import Reading
+from kamin.io.cells import is_miss
+from kamin.io.read_table import read_table
+from kamin.io.sheets import name_key
+from kamin.io.table import Table
 
 _SHEET = (
     "_TrackID _TargetID _Day _Trial _Arena _TrackFile _TrackFileFormat _TrackIndex _PathStart "

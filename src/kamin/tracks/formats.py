@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kamin.data.cells import as_text, is_miss, number
-from kamin.data.files import PARQUET, WORKBOOKS, suffix
-from kamin.data.reading import Reading, as_list
-from kamin.data.sheets import Sheet, name_key, open_sheet, read_sheets
-from kamin.data.table import Table
+from kamin.data.options import Reading, as_list
 from kamin.errors import InputError, listing, unknown
+from kamin.io.cells import as_text, is_miss, number
+from kamin.io.files import PARQUET, WORKBOOKS, suffix
+from kamin.io.sheets import Sheet, name_key, open_sheet, read_sheets
+from kamin.io.table import Table
 from kamin.tracks.arena import CENTIMETRES, SECONDS
 from kamin.tracks.ethovision import ENGLISH
 from kamin.tracks.labels import ROLES, usual_role

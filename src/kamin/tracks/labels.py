@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.data.cells import MISSES, label_key, number
 from kamin.data.expressions import evaluate
-from kamin.data.reading import as_list
+from kamin.data.options import as_list
 from kamin.data.roles import usual_keys
-from kamin.data.sheets import name_key
-from kamin.data.sources import read_table
-from kamin.data.table import Table
 from kamin.errors import InputError, counted, listing, unknown
+from kamin.io.cells import MISSES, label_key, number
+from kamin.io.read_table import read_table
+from kamin.io.sheets import name_key
+from kamin.io.table import Table
 from kamin.tracks.animals import animal_fields, names_animal
 from kamin.tracks.ethovision import recording_order
 from kamin.tracks.experiment import cell_texts

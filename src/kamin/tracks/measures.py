@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
-from kamin.data.cells import number
 from kamin.errors import InputError, unknown
+from kamin.io.cells import number
 from kamin.tracks.coverage import cells_visited, hull_area, roaming_entropy
 from kamin.tracks.samples import Samples, batches
 from kamin.tracks.strategies import classify

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from kamin.data.files import find_files
-from kamin.data.reading import Reading, as_list, settle
-from kamin.data.run_file import RECORD
+from kamin.data.options import Reading, as_list, settle
 from kamin.errors import InputError, counted, listing, unknown
+from kamin.io.files import find_files
+from kamin.io.run_file import RECORD
 from kamin.tracks.arena import CENTIMETRES, SECONDS, Arena, read_arena
 from kamin.tracks.calibration import read_calibration
 from kamin.tracks.camera import film_file

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kamin.data.expressions import evaluate
-from kamin.data.sources import read_table
 from kamin.errors import InputError, unknown
+from kamin.io.read_table import read_table
 
 
 class Rule(NamedTuple):

@@ -15,12 +15,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from kamin.data.output import Writer, check_folder, save_folder
-from kamin.data.reading import as_list
-from kamin.data.run_file import Holds
-from kamin.data.writing import write_table
-from kamin.engine.progress import progress_bar, quiet
+from kamin.data.options import as_list
 from kamin.errors import InputError, unknown, whole_number
+from kamin.io.output import Writer, check_folder, save_folder
+from kamin.io.run_file import Holds
+from kamin.io.write_table import write_table
+from kamin.parallel.progress import progress_bar, quiet
 from kamin.report.style import GREY
 from kamin.studies.textbook.figures import Entry, entries
 from kamin.version import __version__

@@ -1,0 +1,1 @@
+"""Predictive checks: a fitted model's own behaviour, set against the data."""

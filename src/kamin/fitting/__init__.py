@@ -1,0 +1,1 @@
+"""Estimating one model's parameters from a dataset."""

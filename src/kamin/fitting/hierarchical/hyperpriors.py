@@ -1,0 +1,79 @@
+"""The priors of a group's coefficients and covariance, for MCMC."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kamin.fitting.hierarchical.layout import Layout
+from kamin.fitting.search.axes import PriorAxis
+from kamin.fitting.spec import Plan
+from kamin.parameters.priors import Floats, LinkNormal, SpreadPrior, make_prior, make_spread_prior
+
+
+class Hyperpriors:
+    """Each row of `contrasts @ coefficients` has a prior of its own, as has each SD.
+
+    The row of an intercept is the mean over all subjects, and has the parameter's prior. An effect
+    is by default as large as that prior's SD, from end to end of a label or over 2 SDs of a number.
+    Every correlation matrix is equally likely: LKJ(1).
+    """
+
+    def __init__(self, plan: Plan, axes: Mapping[str, PriorAxis], layout: Layout) -> None:
+        self.contrasts = np.diag(np.array([a.unit for a in axes.values()])[layout.owner])
+        self.of_contrasts: list[Any] = []
+        self.record: dict[str, dict[str, Any]] = {}
+        spreads = []
+        for j, (name, axis) in enumerate(axes.items()):
+            first, *others = np.flatnonzero(layout.owner == j)
+            self.contrasts[first] = layout.average(layout.matrix) * (layout.owner == j) * axis.unit
+            effects = {}
+            for k in others:
+                column = layout.matrix[layout.member >= 0, k]
+                span = np.ptp(column) if len(np.unique(column)) == 2 else 2 * column.std()
+                effects[layout.terms[k]] = (
+                    make_prior(plan.effect_priors[name], -np.inf, np.inf)[1]
+                    if name in plan.effect_priors
+                    else LinkNormal(0, axis.spread * axis.unit / span, "normal")
+                )
+            self.of_contrasts += [axis.prior, *effects.values()]
+            stated = plan.sd_priors.get(name, plan.free[name].sd_prior)
+            spread = make_spread_prior(stated) if stated else SpreadPrior(scale=axis.unit)
+            spreads.append(SpreadPrior(spread.family, spread.scale / axis.unit))
+            self.record[name] = {
+                "sd_prior": str(spread),
+                "effect_priors": {term: str(prior) for term, prior in effects.items()},
+            }
+        self.of_sds = [spreads[j] for j in layout.parameter]
+        self._sizes = layout.free.sum(axis=0)
+
+        # Normal priors are exact in this form, and it is a proposal for the others.
+        shares = np.array([0.158655253931457, 0.5, 0.841344746068543])
+        below, self.centre, above = np.array([p.quantile(shares) for p in self.of_contrasts]).T
+        self.sd = (above - below) / 2
+        scaled = self.contrasts / self.sd[:, None]
+        self.precision, self.pull = scaled.T @ scaled, scaled.T @ (self.centre / self.sd)
+        self.not_normal = [
+            k for k, prior in enumerate(self.of_contrasts) if not isinstance(prior, LinkNormal)
+        ]
+
+    def beyond_normal(self, coefficients: Floats) -> Floats:
+        """What the priors add to the log density of their normal form, for each chain."""
+        total = np.zeros(len(coefficients))
+        for k in self.not_normal:
+            x = coefficients @ self.contrasts[k]
+            total += (
+                self.of_contrasts[k].log_density(x)[0]
+                + ((x - self.centre[k]) / self.sd[k]) ** 2 / 2
+            )
+        return total
+
+    def of_coefficients(self, coefficients: Floats) -> Floats:
+        normal = ((self.pull - coefficients @ self.precision / 2) * coefficients).sum(axis=1)
+        return np.asarray(normal + self.beyond_normal(coefficients))
+
+    def of_covariance(self, covariance: Floats) -> Floats:
+        """Each coordinate's share (chain, coordinate) of the log density of the free entries."""
+        sd = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+        own = [prior.log_density(column) for prior, column in zip(self.of_sds, sd.T, strict=True)]
+        return np.asarray(np.transpose(own) - self._sizes * np.log(sd))

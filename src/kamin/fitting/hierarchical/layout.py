@@ -1,0 +1,192 @@
+"""Who is drawn from the group, and how a draw sets the parameters of each cell.
+
+A *member* is a subject or, with `by`, one of its many sessions. It has a *coordinate* for each
+parameter, or several if the parameter changes within subjects. With z its coordinates,
+
+    z ~ Normal(design @ coefficients, covariance)
+    a cell's parameter = link(sum of loading * z over that parameter's coordinates)
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from kamin.data.dataset import Dataset
+from kamin.errors import InputError, counted
+from kamin.parameters.formulas import INTERCEPT, Formula, Matrix
+from kamin.parameters.priors import Floats
+
+FEWEST_MEMBERS = 3
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Members are in the order of their labels, so that the order of rows changes nothing."""
+
+    member: np.ndarray  # of each cell; -1 if it is left out
+    subject: np.ndarray  # of each member
+    parameter: np.ndarray  # of each coordinate
+    coordinates: list[str]  # "" for a parameter's only one, else as in "session=1"
+    loading: Floats  # (cell, coordinate)
+    free: np.ndarray  # (coordinate, coordinate): the entries of the covariance that are estimated
+    owner: np.ndarray  # the parameter of each coefficient
+    terms: list[str]
+    matrix: Floats  # (cell, coefficient)
+    design: Floats  # (member, coordinate, coefficient)
+
+    def among(self, members: np.ndarray) -> "Layout":
+        """The same for some members, as far as fitting the group needs it."""
+        return replace(self, subject=self.subject[members], design=self.design[members])
+
+    @cached_property
+    def entries(self) -> tuple[np.ndarray, ...]:
+        """The row and column of each free entry of the covariance, on or below the diagonal."""
+        return np.nonzero(np.tril(self.free))
+
+    @property
+    def group_parameters(self) -> int:
+        return len(self.terms) + len(self.entries[0])
+
+    @property
+    def subjects(self) -> int:
+        return len(np.unique(self.subject))
+
+    @property
+    def clustered(self) -> bool:
+        """Whether the members are sessions of several subjects, and so not independent."""
+        return 1 < self.subjects < len(self.subject)
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """Of each coefficient: the subjects, less its parameter's terms for each coordinate."""
+        each = np.ceil(np.bincount(self.owner) / np.bincount(self.parameter))
+        return np.asarray(self.independent - each[self.owner])
+
+    @property
+    def independent(self) -> int:
+        """How many independent units there are: subjects, or the sessions of the only one."""
+        return self.subjects if self.subjects > 1 else len(self.subject)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Of the cells, so that each subject counts once. They sum to 1."""
+        subject, kept = self.subject[self.member], self.member >= 0
+        return np.asarray(kept / np.bincount(subject, kept)[subject] / self.subjects)
+
+    def average(self, values: Floats, cells: np.ndarray | bool = True) -> Floats:
+        """The mean of an array (cell, ...) over the subjects."""
+        weights = self.weights * cells
+        return np.asarray(weights[weights > 0] @ values[weights > 0] / weights.sum())
+
+    def in_cells(self, z: Floats) -> Floats:
+        """From (..., member, coordinate) to (..., cell, parameter), on the scale of the links."""
+        firsts = np.flatnonzero(np.diff(self.parameter, prepend=-1))
+        x = z[..., self.member, :] * self.loading
+        x = np.add.reduceat(x, firsts, axis=-1) if len(firsts) else x
+        return np.where(self.member[:, None] < 0, np.nan, x)
+
+    def nearest(self, x: Floats) -> Floats:
+        """The coordinates (member, coordinate) that come closest to `x` (cell, parameter)."""
+        z = np.zeros((len(self.subject), len(self.parameter)))
+        for j in range(x.shape[1]):
+            own = self.parameter == j
+            z[:, own] = _solved(self.member, self.loading[:, own], x[:, j, None])[..., 0]
+        return z
+
+
+def lay_out(
+    dataset: Dataset,
+    frame: pd.DataFrame,
+    formulas: Mapping[str, Formula | None],
+    telling: np.ndarray,
+    nested: bool,
+    full: bool,
+) -> Layout:
+    """`formulas` has each free parameter, and `telling` marks the cells that have data to fit."""
+    labels = dataset.cells if nested else dataset.cells[["subject"]]
+    code = labels.groupby(list(labels), sort=True).ngroup().to_numpy()
+    kept = (np.bincount(code, telling) > 0)[code]
+    member = np.full(len(code), -1)
+    _, first, member[kept] = np.unique(code[kept], return_index=True, return_inverse=True)
+    subject = np.unique(labels["subject"].to_numpy()[kept][first], return_inverse=True)[1]
+    if len(subject) < FEWEST_MEMBERS:
+        raise InputError(
+            f"A group needs at least {FEWEST_MEMBERS} subjects with trials to fit, and there "
+            f"are {len(subject)}. Use --method map, or --by session for the sessions of one."
+        )
+    frame = only(frame, kept)
+    changing = [name for name in frame if frame[name].groupby(member[kept]).nunique().max() > 1]
+    constant = Matrix([INTERCEPT], np.ones((int(kept.sum()), 1)))
+    fixed = [f.matrix(frame) if f else constant for f in formulas.values()]
+    random = [
+        _random(f, frame, changing) or replace(constant, names=[""]) for f in formulas.values()
+    ]
+
+    def joined(matrices: list[Matrix]) -> tuple[np.ndarray, list[str], Floats]:
+        owner = np.repeat(np.arange(len(matrices)), [len(m.names) for m in matrices])
+        values = np.zeros((len(kept), len(owner)))
+        for j, matrix in enumerate(matrices):
+            values[np.ix_(kept, owner == j)] = matrix.values
+        return owner, [name for m in matrices for name in m.names], values
+
+    (owner, terms, matrix), (parameter, coordinates, loading) = joined(fixed), joined(random)
+    free = (parameter[:, None] == parameter) | full
+    needed = max(free.sum(axis=0).max(initial=0), np.bincount(owner).max(initial=0))
+    independent = subject.max() + 1 if subject.any() else len(subject)
+    if independent < needed + 2:
+        raise InputError(
+            f"{counted(independent, 'subject')} are too few for {needed} effects or correlated "
+            "parameters. Shorten the formula, keep the covariance diagonal, or use --method map."
+        )
+    design = np.zeros((len(subject), len(parameter), len(owner)))
+    for j in range(len(formulas)):
+        rows, columns = np.flatnonzero(parameter == j), np.flatnonzero(owner == j)
+        design[:, rows[:, None], columns] = _solved(member, loading[:, rows], matrix[:, columns])
+    return Layout(
+        member, subject, parameter, coordinates, loading, free, owner, terms, matrix, design
+    )
+
+
+def only(frame: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
+    """Some rows of the variables, with only the labels that they have."""
+    return frame[kept].apply(
+        lambda column: (
+            column.cat.remove_unused_categories() if column.dtype == "category" else column
+        )
+    )
+
+
+def _random(formula: Formula | None, frame: pd.DataFrame, changing: list[str]) -> Matrix | None:
+    """The loadings of a parameter that changes within subjects."""
+    names = [name for name in formula.variables if name in changing] if formula else []
+    if not formula or not names:
+        return None
+    within = formula.within(frame, names)
+    level = frame.groupby(names, observed=True).ngroup().to_numpy()
+    first = np.unique(level, return_index=True)[1]
+    if np.linalg.matrix_rank(within.values[first]) == len(first):
+        # Each level has a coordinate of its own, and their correlation is the reliability.
+        levels = frame[names].iloc[first].astype(object).to_numpy()
+        texts = [", ".join(map(level_text, names, row)) for row in levels]
+        return Matrix(texts, np.eye(len(first))[level])
+    slopes = within.values[:, 1:] - within.values[:, 1:].mean(axis=0)
+    scaled = slopes / np.ptp(slopes, axis=0)
+    return Matrix(["average", *within.names[1:]], np.column_stack([within.values[:, 0], scaled]))
+
+
+def level_text(name: str, value: object) -> str:
+    return f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+
+
+def _solved(member: np.ndarray, loading: Floats, values: Floats) -> Floats:
+    """For each member, the least-squares solution of loading @ z = values over its cells."""
+    kept, size = member >= 0, loading.shape[1]
+    square = np.zeros((member.max() + 1, size, size))
+    right = np.zeros((len(square), size, values.shape[1]))
+    np.add.at(square, member[kept], loading[kept, :, None] * loading[kept, None])
+    np.add.at(right, member[kept], loading[kept, :, None] * values[kept, None])
+    # Whatever a member's cells leave open has no bearing on its trials.
+    return np.asarray(np.linalg.pinv(square, 1e-10, hermitian=True) @ right)

@@ -1,0 +1,154 @@
+"""MCMC moves of every member at once, given the group. Arrays are (chain, member, ...)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from kamin.fitting.hierarchical.group import Group, of_eigenvalues
+from kamin.fitting.hierarchical.importance import DEGREES, Weighed, log_student
+from kamin.fitting.hierarchical.layout import Layout
+from kamin.fitting.hierarchical.members import Scorer
+from kamin.parameters.priors import Floats
+
+
+class Position(NamedTuple):
+    """Where each chain stands."""
+
+    group: Group
+    z: Floats
+    log_lik: Floats
+
+
+class Sites(NamedTuple):
+    """Each member's likelihood as a normal: exp(pull @ z - z @ precision @ z / 2)."""
+
+    precision: Floats
+    pull: Floats
+
+
+class Jumps(NamedTuple):
+    """Each member's candidates: from a t distribution at its own guess, or from one over the group.
+
+    The latter find other modes. They reach as far out as the member lies, as one who learns
+    nothing may have either a tiny learning rate or a tiny inverse temperature.
+    """
+
+    tries: np.ndarray
+    width: Floats  # in SDs of the group
+
+    @property
+    def own_share(self) -> Floats:
+        return np.asarray(0.8 / np.sqrt(self.tries))
+
+
+def sites_of(layout: Layout, group: Group, posterior: Weighed) -> Sites:
+    root = np.linalg.cholesky(group.covariance)
+    whiten = np.linalg.inv(root)
+    own = of_eigenvalues(whiten @ posterior.covariance @ whiten.T, lambda v: (1 / v - 1).clip(0))
+    precision, away = whiten.T @ own @ whiten, posterior.mean - group.prior(layout).mean
+    return Sites(
+        precision, np.einsum("nij,nj->ni", precision, posterior.mean) + away @ whiten.T @ whiten
+    )
+
+
+class Guess:
+    """The members' prior under each chain's group, and their posteriors if the sites were exact."""
+
+    def __init__(self, layout: Layout, sites: Sites, group: Group) -> None:
+        self.prior_mean = np.einsum("nip,cp->cni", layout.design, group.coefficients)
+        self.prior_root = np.linalg.cholesky(group.covariance)
+        self.prior_whiten = np.linalg.inv(self.prior_root)
+        inverse = self.prior_whiten.mT @ self.prior_whiten
+        self.whiten = np.linalg.cholesky(inverse[:, None] + sites.precision).mT
+        self.root = _inverse_of_upper(self.whiten)
+        self.mean = times(self.root, times(self.root.mT, sites.pull + self.prior_mean @ inverse))
+        self.log_scale = np.log(np.einsum("cnii->cni", self.root)).sum(axis=2)
+        self._prior_log_scale = np.log(np.einsum("cii->ci", self.prior_root)).sum(axis=1)[:, None]
+
+    def log_prior(self, z: Floats) -> Floats:
+        """Up to a constant."""
+        return np.asarray(-self._from_group(z, np.s_[:]) / 2 - self._prior_log_scale)
+
+    def log_prior_over_proposal(self, z: Floats, jumps: Jumps, members: np.ndarray) -> Floats:
+        size, share, width = z.shape[2], jumps.own_share[members], jumps.width[members]
+        white = times(self.whiten[:, members], z - self.mean[:, members])
+        own = log_student(np.einsum("cni,cni->cn", white, white), size)
+        own += np.log(share) + self._prior_log_scale - self.log_scale[:, members]
+        squares = self._from_group(z, members)
+        wide = log_student(squares / width**2, size) + np.log((1 - share) / width**size)
+        return np.asarray(-squares / 2 - np.logaddexp(own, wide))
+
+    def _from_group(self, z: Floats, members: np.ndarray | slice) -> Floats:
+        white = (z - self.prior_mean[:, members]) @ self.prior_whiten.mT
+        return np.asarray(np.einsum("cni,cni->cn", white, white))
+
+
+def jumped(
+    scorer: Scorer, guess: Guess, at: Position, jumps: Jumps, generator: Generator
+) -> tuple[Position, Floats]:
+    """A fresh draw for each member from among its candidates, by multiple-try Metropolis.
+
+    Also returns the chance that each had of moving.
+    """
+    tries = jumps.tries
+    (chains, count, size), first = at.z.shape, np.cumsum(tries) - tries
+    members = np.arange(count).repeat(tries)
+    noise = generator.standard_normal((chains, len(members), size))
+    noise *= np.sqrt(DEGREES / generator.chisquare(DEGREES, (chains, len(members), 1)))
+    z = np.where(
+        generator.random((chains, len(members), 1)) < jumps.own_share[members, None],
+        guess.mean[:, members] + times(guess.root[:, members], noise),
+        guess.prior_mean[:, members] + noise @ guess.prior_root.mT * jumps.width[members, None],
+    )
+    log_lik = scored(scorer, z, members)
+    standing = at.log_lik + guess.log_prior_over_proposal(at.z, jumps, np.arange(count))
+    log_weights = log_lik + guess.log_prior_over_proposal(z, jumps, members) - standing[:, members]
+    weights = np.exp(log_weights.clip(-600, 600))
+    # In a race of exponential times, each wins in proportion to its weight.
+    time = generator.standard_exponential(weights.shape) / weights
+    wins = time == np.minimum.reduceat(time, first, axis=1)[:, members]
+    winner = np.maximum.reduceat(wins * np.arange(len(members)), first, axis=1)
+    chosen = np.arange(chains)[:, None], winner
+    total = np.add.reduceat(weights, first, axis=1)
+    chance = np.minimum(total / (total - weights[chosen] + 1), 1)
+    return _where(generator.random(chance.shape) < chance, z[chosen], log_lik[chosen], at), chance
+
+
+def walked(
+    scorer: Scorer, guess: Guess, at: Position, reach: Floats, generator: Generator
+) -> tuple[Position, np.ndarray]:
+    """A step of a random walk for each member, and whether it was taken."""
+    z = at.z + times(guess.root, generator.standard_normal(at.z.shape)) * reach[:, None]
+    log_lik = scored(scorer, z, np.arange(z.shape[1]))
+    taken = accepted(log_lik + guess.log_prior(z) - at.log_lik - guess.log_prior(at.z), generator)
+    return _where(taken, z, log_lik, at), taken
+
+
+def scored(scorer: Scorer, z: Floats, members: np.ndarray) -> Floats:
+    flat = z.reshape(-1, z.shape[2]).T
+    return scorer.log_lik(flat, np.tile(members, len(z))).reshape(z.shape[:2])
+
+
+def accepted(log_ratio: Floats, generator: Generator) -> np.ndarray:
+    return np.asarray(log_ratio > -generator.standard_exponential(log_ratio.shape))
+
+
+def times(matrices: Floats, vectors: Floats) -> Floats:
+    return np.asarray(np.einsum("...ij,...j->...i", matrices, vectors))
+
+
+def _where(taken: np.ndarray, z: Floats, log_lik: Floats, at: Position) -> Position:
+    return Position(
+        at.group, np.where(taken[..., None], z, at.z), np.where(taken, log_lik, at.log_lik)
+    )
+
+
+def _inverse_of_upper(upper: Floats) -> Floats:
+    """Row by row, which for many small matrices is several times quicker than LAPACK."""
+    inverse = np.zeros(upper.shape)
+    for i in reversed(range(upper.shape[-1])):
+        inverse[..., i, i] = 1 / upper[..., i, i]
+        later = times(inverse[..., i + 1 :, i + 1 :].mT, upper[..., i, i + 1 :])
+        inverse[..., i, i + 1 :] = -later * inverse[..., i, i, None]
+    return inverse

@@ -1,0 +1,219 @@
+"""The errors of a group that EM has fitted, and what they add to the doubt about its members.
+
+`group.Evidence` defines the slope g and the curvature C.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kamin.fitting.hierarchical.group import (
+    FLOOR,
+    NARROW_RELIABILITY,
+    NARROW_VARIANCE,
+    OVER_MEMBERS_AND_COORDINATES,
+    Evidence,
+    Group,
+    floored_power,
+    of_eigenvalues,
+)
+from kamin.fitting.hierarchical.importance import Weighed
+from kamin.fitting.hierarchical.layout import Layout
+from kamin.fitting.hierarchical.members import Normals
+from kamin.parallel.threads import side_by_side
+from kamin.parameters.priors import Floats
+
+# The least share of the total variance that a drawn covariance keeps in any direction. As an SD it
+# is a hundredth of a member's own error, which is as good as 0 and can still be inverted.
+LEAST_DRAWN = 1e-4
+
+
+class _Entries(NamedTuple):
+    """Derivatives of the evidence in the free entries of the whitened covariance.
+
+    Raising an entry adds a symmetric matrix U, with a 1 in its place and in the mirror image.
+    """
+
+    scores: Floats  # (member, entry): (g' U g - tr(C U)) / 2
+    expected: Floats  # information (entry, entry): the sum of tr(C U C V) / 2
+    observed: Floats  # the sum of g' U C V g, less the expected information
+    with_coefficients: Floats  # (coefficient, entry): the sum of X' C U g
+
+
+def steadied(layout: Layout, group: Group, sampled: Weighed, peak: Normals) -> Weighed:
+    """The sampled posteriors, with Laplace's covariance in directions where the group is narrow.
+
+    There a posterior differs from its prior by a few percent, and the errors rest on that
+    difference. Among correlated coordinates, the noise of sampling is as large.
+    """
+    if len(layout.entries[0]) == len(layout.parameter):  # variances alone
+        return sampled
+    evidence = Evidence(layout, group, peak)
+    reliability, directions = np.linalg.eigh(evidence.reliability)
+    variance = ((evidence.root @ directions) ** 2).sum(axis=0)
+    wide = (reliability >= NARROW_RELIABILITY) | (variance >= NARROW_VARIANCE)
+    to_wide = directions[:, wide].T @ evidence.whiten
+    # The wide directions keep their sampled covariance, and the others follow them by regression.
+    regression = np.linalg.solve(to_wide @ peak.covariance @ to_wide.T, to_wide @ peak.covariance)
+    difference = to_wide @ (sampled.covariance - peak.covariance) @ to_wide.T
+    return sampled._replace(covariance=peak.covariance + regression.mT @ difference @ regression)
+
+
+def uncertainty(layout: Layout, group: Group, posterior: Normals | Weighed) -> Floats:
+    """The covariance of the coefficients and then of the free entries of the group's covariance.
+
+    It inverts the observed information by blocks, with each member's likelihood taken as normal.
+    """
+    evidence = Evidence(layout, group, posterior)
+    entries, terms = _entries(layout, evidence), len(layout.terms)
+    of_coefficients = evidence.inverse_information(1e-4, uphill=False)  # if the entries were known
+    cross = entries.with_coefficients
+    remainder = entries.observed - cross.T @ of_coefficients @ cross
+
+    above_floor = np.linalg.eigvalsh(evidence.reliability).min(initial=1) > 1.5 * FLOOR
+    peaked = np.linalg.eigvalsh(remainder - entries.expected / 10).min(initial=1) > 0
+    if not (above_floor and peaked):
+        # There is no peak, as where a variance is at 0, so the expected information stands in.
+        cross = np.zeros_like(cross)
+        remainder = floored_power(entries.expected, len(layout.subject) * FLOOR**2 / 8)
+    of_entries = np.linalg.inv(remainder).astype(float)
+    if layout.clustered:
+        joint = np.zeros((layout.group_parameters, layout.group_parameters))
+        joint[:terms, :terms] = _jackknife(layout, evidence, of_coefficients)
+        joint[terms:, terms:] = _sandwich(layout, entries.scores, of_entries)
+    else:
+        lean = of_coefficients @ cross  # how the best coefficients move with the entries
+        joint = np.block(
+            [
+                [of_coefficients + lean @ of_entries @ lean.T, -lean @ of_entries],
+                [-of_entries @ lean.T, of_entries],
+            ]
+        )
+
+    (rows, columns), root = layout.entries, evidence.root
+    unwhiten = np.eye(len(joint))
+    unwhiten[terms:, terms:] = _halves(layout) * (
+        root[np.ix_(rows, rows)] * root[np.ix_(columns, columns)]
+        + root[np.ix_(rows, columns)] * root[np.ix_(columns, rows)]
+    )
+    return np.asarray(unwhiten @ joint @ unwhiten.T)
+
+
+def _halves(layout: Layout) -> Floats:
+    """The weight of each entry and its mirror image, which on the diagonal are one and the same."""
+    rows, columns = layout.entries
+    return np.where(rows == columns, 0.5, 1)
+
+
+def _entries(layout: Layout, evidence: Evidence) -> _Entries:
+    (rows, columns), halves = layout.entries, _halves(layout)
+    slope, curvature, each = evidence.slope, evidence.curvature, np.arange(len(halves))
+    moved = np.zeros((len(slope), len(each), slope.shape[1]))  # U g
+    moved[:, each, rows] += halves * slope[:, columns]
+    moved[:, each, columns] += halves * slope[:, rows]
+    pulled = moved @ curvature  # C U g
+
+    traces = np.empty((len(each), len(each)))
+    for entry, (row, column) in enumerate(zip(rows, columns, strict=True)):
+        straight = curvature[:, row, rows] * curvature[:, column, columns]
+        crossed = curvature[:, row, columns] * curvature[:, column, rows]
+        traces[entry] = (straight + crossed).sum(axis=0)
+    expected = traces * halves[:, None] * halves
+    return _Entries(
+        scores=halves * (slope[:, rows] * slope[:, columns] - curvature[:, rows, columns]),
+        expected=expected,
+        observed=np.tensordot(moved, pulled, ((0, 2), (0, 2))) - expected,
+        with_coefficients=np.tensordot(evidence.design, pulled, ((0, 1), (0, 2))),
+    )
+
+
+def _jackknife(layout: Layout, evidence: Evidence, inverse_information: Floats) -> Floats:
+    """The covariance of the coefficients where members are sessions, from leaving out subjects."""
+    information, shifts = np.linalg.inv(inverse_information), []
+    for subject in range(layout.subjects):
+        own = layout.subject == subject
+        design = evidence.design[own]
+        lost = np.tensordot(design, evidence.curvature[own] @ design, OVER_MEMBERS_AND_COORDINATES)
+        shifts.append(np.linalg.pinv(information - lost, 1e-9) @ evidence.scores[own].sum(axis=0))
+    # The intervals widen by subjects / degrees of freedom, which the jackknife already holds.
+    return np.asarray(np.array(shifts).T @ shifts * (layout.degrees.min() / layout.subjects) ** 2)
+
+
+def _sandwich(layout: Layout, scores: Floats, if_independent: Floats) -> Floats:
+    """The covariance of the entries where members are sessions, from their scores by subject.
+
+    A few subjects may happen to agree, so it is never less than for independent sessions.
+    """
+    totals = np.zeros((layout.subjects, scores.shape[1]))
+    np.add.at(totals, layout.subject, scores - scores.mean(axis=0))
+    scatter = totals.T @ totals * layout.subjects / (layout.subjects - 1)
+    root = floored_power(if_independent, 0, 0.5)
+    return root @ floored_power(root @ scatter @ root, 1) @ root
+
+
+def plausible_groups(
+    layout: Layout, group: Group, posterior: Weighed, joint: Floats, count: int, seed: list[int]
+) -> Group:
+    """Draws (draw, ...) of the group, spread as its estimate is, for what is derived from it."""
+    (rows, columns), terms = layout.entries, len(layout.terms)
+    degrees = layout.degrees.min(initial=layout.independent)
+    errors = _errors(layout, joint, degrees, count, seed)
+    change = np.zeros((len(errors), *group.covariance.shape))
+    change[:, rows, columns] = change[:, columns, rows] = errors[:, terms:]
+
+    # Errors multiply the total variance, the group's and the measurement's, which skews them.
+    evidence = Evidence(layout, group, posterior)
+    root_of_total = evidence.root @ floored_power(evidence.reliability, FLOOR, -0.5)
+    whiten = np.linalg.inv(root_of_total)
+    underrated = 1.5 / degrees  # the log of a variance, by maximum likelihood
+    growth = of_eigenvalues(
+        whiten @ change @ whiten.T, lambda v: np.exp(v.clip(-9, 9) + underrated) - 1
+    )
+    share_of_total = floored_power(whiten @ group.covariance @ whiten.T + growth, LEAST_DRAWN)
+    covariance = root_of_total @ share_of_total @ root_of_total.T * layout.free
+    return Group(group.coefficients + errors[:, :terms], covariance)
+
+
+def _errors(layout: Layout, joint: Floats, degrees: float, count: int, seed: list[int]) -> Floats:
+    """Draws with the covariance `joint`, in pairs of opposite sign."""
+    generator, scale = np.random.default_rng(seed), np.sqrt(joint.diagonal())
+    correlation = joint / scale / scale[:, None]
+    root = scale[:, None] * of_eigenvalues(correlation, lambda v: np.abs(v) ** 0.5)
+    half = generator.standard_normal((count // 2, len(joint))) @ root.T
+    # An error that is itself estimated from the subjects' scatter has a t distribution.
+    estimated = len(joint) if layout.clustered else len(layout.terms)
+    half[:, :estimated] *= np.sqrt(
+        layout.independent / generator.chisquare(degrees, (len(half), 1))
+    )
+    return np.concatenate([half, -half])
+
+
+def widened(
+    layout: Layout, group: Group, posterior: Weighed, plausible: Group, z: np.ndarray
+) -> np.ndarray:
+    """Draws (draw, member, coordinate) under the fitted group, moved to plausible groups in turn.
+
+    Where members shrink far, most of the doubt about them is doubt about the group. A draw keeps
+    its place in the posterior, which moves as it would under a normal likelihood.
+    """
+    evidence, centre = Evidence(layout, group, posterior), group.prior(layout).mean
+    identity, groups = np.eye(len(evidence.root)), len(plausible.coefficients)
+    precision = of_eigenvalues(identity - evidence.curvature, lambda v: 1 / v.clip(1e-12, 1))
+    of_likelihood = precision - identity
+    standardise = np.linalg.cholesky(precision).mT @ evidence.whiten
+    moved = np.empty_like(z)
+
+    def move(i: int) -> None:
+        other = Group(plausible.coefficients[i], plausible.covariance[i])
+        shift = (other.prior(layout).mean - centre) @ evidence.whiten.T
+        # A general inverse would not stay symmetric where a variance is small.
+        of_prior = of_eigenvalues(evidence.whitened(other.covariance), np.reciprocal)
+        root = np.linalg.inv(np.linalg.cholesky(of_likelihood + of_prior)).mT
+        pull = np.einsum("nij,nj->ni", precision, evidence.slope - shift) + shift
+        mean = centre + (shift + np.einsum("nij,nj->ni", root @ root.mT, pull)) @ evidence.root.T
+        turn = slice(i, None, groups)
+        offsets = (z[turn] - posterior.mean).transpose(1, 2, 0)
+        moved[turn] = mean + (evidence.root @ root @ standardise @ offsets).transpose(2, 0, 1)
+
+    list(side_by_side(move, range(groups)))
+    return moved

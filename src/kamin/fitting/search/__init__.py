@@ -1,0 +1,1 @@
+"""Finding each subject's best parameters, and how well the trials determine them."""

@@ -1,0 +1,115 @@
+"""The coordinates in which a search moves, for maximum likelihood and under a prior."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from kamin.core.parameters import Parameter
+from kamin.fitting.spec import Bounds
+from kamin.parameters.priors import Floats, prior_of
+
+REACH = 100  # times its default: how far an endless range is searched
+KNEE = 0.03  # of its default: where a positive parameter's scale turns from linear to logarithmic
+
+
+class Axis(Protocol):
+    """One parameter's coordinate `x`, which runs from `low` to `high`."""
+
+    low: float
+    high: float
+    bounds: Bounds  # of the parameter itself
+    ends: Floats  # the two extreme values of `x` to restart from
+
+    def value(self, x: Floats) -> tuple[Floats, Floats]:
+        """The parameter, and its derivative in `x`."""
+
+    def inverse(self, value: Floats) -> Floats: ...
+
+    def log_prior(self, x: Floats) -> tuple[Floats | float, Floats | float]:
+        """What the axis adds to the log-likelihood, and its derivative."""
+
+    def start(self, share: Floats) -> Floats:
+        """Starting points, from numbers that are spread evenly between 0 and 1."""
+
+
+class BoxAxis:
+    """For maximum likelihood: reaches both bounds exactly, and is logarithmic away from 0.
+
+    That straightens the ridge along which only the product of a small learning rate and a large
+    inverse temperature matters.
+    """
+
+    def __init__(self, parameter: Parameter, size: float, bounds: Bounds | None) -> None:
+        typical = size * (abs(parameter.default) or 1)
+        if bounds is None and parameter.bounds:
+            bounds = size * parameter.bounds[0], size * parameter.bounds[1]
+        low, high = bounds or (parameter.low, parameter.high)
+        low = low if math.isfinite(low) else min(0, high) - REACH * typical
+        high = high if math.isfinite(high) else max(0, low) + REACH * typical
+        self.bounds = low, high
+        typical = min(typical, (high - low) / 2)
+        self._knee = typical * (KNEE if parameter.low == 0 else 1)
+        self.ends = self.inverse(np.array(self.bounds))
+        self.low, self.high = self.ends
+        # Starts keep to values that are plausible, however wide the bounds.
+        usual = [self._knee, 10 * typical] if parameter.low == 0 else [-4 * typical, 4 * typical]
+        self._usual = np.clip(self.inverse(np.array(usual)), self.low, self.high)
+        if self._usual[0] == self._usual[1]:
+            self._usual = self.ends
+
+    def value(self, x: Floats) -> tuple[Floats, Floats]:
+        rise = np.exp(x)
+        inside = (rise - 1 / rise) * (self._knee / 2)
+        value = np.where(
+            x <= self.low, self.bounds[0], np.where(x >= self.high, self.bounds[1], inside)
+        )
+        return value, (rise + 1 / rise) * (self._knee / 2)
+
+    def inverse(self, value: Floats) -> Floats:
+        return np.arcsinh(value / self._knee)
+
+    def log_prior(self, x: Floats) -> tuple[float, float]:
+        return 0.0, 0.0
+
+    def start(self, share: Floats) -> Floats:
+        first, last = self._usual
+        return np.asarray(first + (last - first) * share)
+
+
+class PriorAxis:
+    """For a posterior mode: the parameter on the scale of its link, with its prior."""
+
+    def __init__(
+        self, parameter: Parameter, size: float, bounds: Bounds | None, given: object
+    ) -> None:
+        self.link, self.prior = prior_of(parameter, size, bounds, given)
+        self.bounds = self.link.low, self.link.high
+        # A real parameter is measured in its own unit, so that steps of 1 suit it as well.
+        endless = math.isinf(self.link.low) and math.isinf(self.link.high)
+        self.unit = size * max(1, abs(parameter.default)) if endless else 1.0
+        below, centre, above = self.prior.quantile(np.array([0.1587, 0.5, 0.8413])) / self.unit
+        self.centre, self.spread = centre, (above - below) / 2  # as of a normal prior
+        reach = 1e6 if endless else 30.0
+        reach = 8.0 if self.link.name == "probit" else reach  # beyond this it rounds to a limit
+        self.low, self.high = centre - reach, centre + reach
+        self.ends = self.start(np.array([0.0, 1.0]))
+
+    def value(self, x: Floats) -> tuple[Floats, Floats]:
+        value, slope = self.link.value(x * self.unit)
+        return value, slope * self.unit
+
+    def natural(self, x: Floats) -> Floats:
+        """The parameter, for any `x` however far out."""
+        return self.value(np.clip(x, self.low, self.high))[0]
+
+    def inverse(self, value: Floats) -> Floats:
+        inside = np.clip(value, self.link.low, self.link.high)
+        return np.asarray(np.clip(self.link.inverse(inside) / self.unit, self.low, self.high))
+
+    def log_prior(self, x: Floats) -> tuple[Floats, Floats]:
+        density, slope = self.prior.log_density(x * self.unit)
+        return density + math.log(self.unit), slope * self.unit
+
+    def start(self, share: Floats) -> Floats:
+        return self.prior.quantile(0.005 + 0.99 * share) / self.unit

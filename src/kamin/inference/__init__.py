@@ -1,1 +1,0 @@
-"""Estimating parameters, and saying how far the estimates can be trusted."""

@@ -1,0 +1,203 @@
+"""The bytes of a text file as columns. A large file is never in memory whole."""
+
+import codecs
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from kamin.data.options import MOST_BYTES, MOST_ROWS, limit
+from kamin.errors import InputError
+from kamin.io.cells import plain_floats
+
+BLOCK = 2**22  # bytes. A file with more is large, and no row may have more.
+FEWEST_TO_PACK = 1000  # rows in the first block
+CODED = pa.dictionary(pa.int32(), pa.string())
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file as UTF-8: its first bytes, and whether the rest is to be read from `path`."""
+
+    path: Path
+    data: bytes
+    lines: int
+    has_apostrophe: bool
+    offset: int | None = None  # of `data` in the file, or None if `data` is all of it
+
+    def after(self, size: int) -> "Text":
+        offset = None if self.offset is None else self.offset + size
+        return replace(self, data=self.data[size:] or b"\n", offset=offset)
+
+    def stream(self) -> Any:
+        if self.offset is None:
+            return pa.BufferReader(self.data)
+        stream = _opened(self.path)
+        stream.read(self.offset)
+        return stream
+
+    def without(self, pattern: bytes) -> "Text":
+        with self.stream() as stream:
+            return replace(self, data=re.sub(pattern, b"", stream.read()), offset=None)
+
+
+def open_text(path: Path, encoding: str) -> Text:
+    """Check a file's size and encoding. Only a large UTF-8 file is left on the disk."""
+    kept: list[bytes] = []
+    lines, has_apostrophe, is_large = 0, False, False
+    is_pipe = not path.is_file()  # which can be read only once
+    for block, lines in _blocks(path, encoding):  # noqa: B007
+        has_apostrophe |= b"'" in block
+        is_large = bool(kept) and not is_pipe
+        kept += [] if is_large else [block]
+    name, offset = codecs.lookup(encoding).name, None
+    if is_large and name in ("utf-8", "utf-8-sig"):
+        is_marked = name == "utf-8-sig" and next(_bytes(path)).startswith(codecs.BOM_UTF8)
+        offset = len(codecs.BOM_UTF8) * is_marked
+    elif is_large:
+        kept = [block for block, _ in _blocks(path, encoding)]
+    return Text(path, b"".join(kept), lines, has_apostrophe, offset)
+
+
+def _opened(path: Path) -> Any:
+    source = path if path.is_file() else path.open("rb")  # Arrow cannot open a pipe itself
+    return pa.input_stream(source, "gzip" if path.suffix.lower() == ".gz" else None)
+
+
+def _bytes(path: Path) -> Iterator[bytes]:
+    size = 0
+    with _opened(path) as file:
+        while block := file.read(BLOCK):
+            limit(path, size := size + len(block), MOST_BYTES, "bytes")
+            yield block
+
+
+def _blocks(path: Path, encoding: str) -> Iterator[tuple[bytes, int]]:
+    """Each block as UTF-8, and the number of lines so far."""
+    try:
+        b"\n".decode(encoding, "ignore")  # refuses codecs that are not for text, such as zip
+    except (LookupError, UnicodeError):
+        raise InputError(f"There is no encoding {encoding!r}. Try cp1252 or utf-16.") from None
+    rows = 0
+    try:
+        for text in codecs.iterdecode(_bytes(path), _with_byte_order(path, encoding)):
+            block = text.encode()
+            end = ord("\n" if b"\n" in block else "\r")
+            if len(block) >= BLOCK and end not in block:
+                raise InputError(
+                    f"{path}, row {rows + 1} is past the limit of {BLOCK:,} bytes. Check that the "
+                    "file is a table."
+                )
+            rows += int(np.count_nonzero(np.frombuffer(block, np.uint8) == end))
+            limit(path, rows - 1, MOST_ROWS, "rows")
+            yield block, rows
+    except UnicodeError as error:
+        rows += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
+        raise InputError(
+            f"{path}, row {rows + 1}: this is not {encoding.removesuffix('-sig')} text. Save it as "
+            "'CSV UTF-8', or name its encoding: --encoding cp1252 for Excel's plain CSV on Western "
+            "Windows, --encoding utf-16 for 'Unicode text'."
+        ) from None
+
+
+def _with_byte_order(path: Path, encoding: str) -> str:
+    """Python decodes UTF-16 in blocks only if it is told the order, by a mark or by the name."""
+    if codecs.lookup(encoding).name != "utf-16" or not path.is_file():
+        return encoding
+    marked = next(_bytes(path), b"").startswith((codecs.BOM_LE, codecs.BOM_BE))
+    return encoding if marked else "utf-16-le"
+
+
+def split(line: str, separator: str) -> list[str]:
+    line = line.strip(" \r\n")
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def transposed(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
+    return [pa.array([row[i] for row in rows], pa.large_string()) for i in range(width)]
+
+
+def read_columns(
+    text: Text, separator: str, width: int, first: int, is_spare: Callable[[int], bool] | None
+) -> tuple[list[Any], np.ndarray]:
+    """The columns, and the number of each row, counted from `first`.
+
+    With `is_spare`, a long file's columns are packed. Text that repeats is held as codes, and
+    fractions as floats in each column whose spelling `is_spare` says that nothing depends on.
+    """
+    types = [pa.large_string()] * width
+    if is_spare and (text.offset is not None or len(text.data) > BLOCK):
+        whole_lines = text.data[:BLOCK].rpartition(b"\n")[0] + b"\n"
+        top = _parsed(pa.BufferReader(whole_lines), separator, types, lambda row: "skip")
+        if len(top) >= FEWEST_TO_PACK:
+            packed = [_packed_type(c, is_spare(i)) for i, c in enumerate(top.columns)]
+            try:
+                return _read_rows(text, separator, packed, first)
+            except pa.ArrowInvalid:  # a word among the fractions
+                types = [pa.large_string() if kind == pa.float64() else kind for kind in packed]
+    return _read_rows(text, separator, types, first)
+
+
+def _packed_type(column: Any, is_spare: bool) -> Any:
+    different = len(column.unique()) / len(column)
+    numbers = plain_floats(column) if is_spare and different > 1 / 50 else None
+    if numbers is not None and (numbers % 1 > 0).any():
+        return pa.float64()
+    return CODED if different < 1 / 4 else pa.large_string()
+
+
+def _parsed(stream: Any, separator: str, types: list[Any], on_uneven: Callable[[Any], str]) -> Any:
+    names = [str(i) for i in range(len(types))]
+    return pyarrow.csv.read_csv(
+        stream,
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=BLOCK),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_uneven,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)),
+            null_values=["", "NA"],
+        ),
+    )
+
+
+def _read_rows(
+    text: Text, separator: str, types: list[Any], first: int
+) -> tuple[list[Any], np.ndarray]:
+    """A row may stop short of the header, or go on with empty cells."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip"
+
+    with text.stream() as stream:
+        table = _parsed(stream, separator, types, set_aside)
+    places = np.arange(len(table) + len(uneven), dtype=np.int32)
+    if uneven:
+        rows = [_evened(text.path, first + i, t, separator, len(types)) for i, t in uneven.items()]
+        rest = pa.table(transposed(rows, len(types)), table.column_names).cast(table.schema)
+        order = np.argsort(np.append(np.delete(places, list(uneven)), list(uneven)))
+        table = pa.concat_tables([table, rest]).take(order)
+    return table.columns, places + first
+
+
+def _evened(path: Path, line: int, text: str, separator: str, width: int) -> list[str]:
+    if text.count('"') % 2:
+        raise InputError(f"{path}, row {line}: a quotation mark is never closed. Close it.")
+    cells = split(text, separator)
+    if any(cell.strip() for cell in cells[width:]):
+        raise InputError(
+            f"{path}, row {line}: there are {len(cells)} cells under a header of {width}. Put "
+            f"quotes around any cell that contains {separator!r}, or name every column."
+        )
+    return (cells + [""] * width)[:width]

@@ -1,0 +1,208 @@
+"""Whatever a user passes as data (frames, files, folders, patterns) as one table."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kamin.data.options import MOST_COLUMNS, MOST_ROWS, Reading, as_list, limit
+from kamin.data.roles import usual_keys
+from kamin.errors import InputError, counted, listing
+from kamin.io.cells import TEXT, as_text
+from kamin.io.files import File, find_files, shared_folder
+from kamin.io.sheets import SUMMARY_ROW, Sheet, name_key, read_sheets
+from kamin.io.table import Table
+from kamin.io.wide import Names, long_frame, long_sheets
+
+_TEXT = dict.fromkeys([pa.string(), pa.large_string()], TEXT)
+_LENGTHENED = "Read a row for each subject, and a column for each trial."
+
+
+def read_table(data: Any, expected: Collection[str], reading: Reading) -> Table:
+    """Read a pandas or Polars frame, or one or more paths. `expected` helps to find a header."""
+    if reading.get("decimal", ".") not in (".", ","):
+        raise InputError("--decimal is either . or ,")
+    if isinstance(data, str | os.PathLike):
+        data = [data]
+    if isinstance(data, list | tuple) and all(isinstance(d, str | os.PathLike) for d in data):
+        table = _from_files(data, expected, reading)
+        pa.default_memory_pool().release_unused()  # or the parser's buffers stay for the whole run
+    else:
+        table = _from_frame(data, expected, reading)
+    if not len(table):
+        raise InputError(f"{table.name} has a header but no rows. Export it again.")
+    return table
+
+
+def _names(expected: Collection[str], reading: Reading) -> Names:
+    stated = {role.strip().lower(): given for role, given in reading.get("columns", {}).items()}
+    subject, session = (
+        {*usual_keys(role), *map(name_key, as_list(stated.get(role)))}
+        for role in ("subject", "session")
+    )
+    return Names(expected, subject, session)
+
+
+def _from_frame(data: Any, expected: Collection[str], reading: Reading) -> Table:
+    if isinstance(data, pd.DataFrame):
+        named = [name for name in data.index.names if name and name not in data.columns]
+        frame = (data.reset_index(named) if named else data).reset_index(drop=True)
+    elif hasattr(data, "__arrow_c_stream__"):
+        frame = (data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)).to_pandas()
+    else:
+        raise InputError(f"The data must be a DataFrame or a path, not a {type(data).__name__}.")
+    _limit(len(frame))
+    limit("The table", frame.shape[1], MOST_COLUMNS, "columns")
+    frame.columns = _unique(list(map(str, frame.columns)))
+    long = long_frame(frame, getattr(data, "index", frame.index), _names(expected, reading))
+    frame, rows = long or (frame, np.arange(len(frame), dtype=np.int32))
+    notes, decimal = [_LENGTHENED] * bool(long), reading.get("decimal")
+    return Table(
+        frame, ["the table"], np.zeros_like(rows), rows + 1, decimal, notes=notes, wide=bool(long)
+    )
+
+
+def _limit(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise InputError(
+            f"The data are past the limit of {MOST_ROWS:,} rows. Split them by subject."
+        )
+
+
+def _from_files(paths: Sequence[Any], expected: Collection[str], reading: Reading) -> Table:
+    files, skipped = find_files(paths)
+    if not files:
+        raise InputError("No data were given. Name a file or a folder.")
+    sheets: list[tuple[File, Sheet]] = []
+    rows = 0
+    for file in files:
+        for sheet in read_sheets(file.path, expected, reading, packed=True):
+            sheets.append((file, sheet))
+            _limit(rows := rows + len(sheet.lines))
+    if long := long_sheets(sheets, _names(expected, reading), reading):
+        sheets, skipped = long[0], skipped + long[1]
+        _limit(sum(len(sheet.lines) for _, sheet in sheets))
+    frame = _stacked([sheet for _, sheet in sheets])
+    is_text = all(sheet.separator for _, sheet in sheets)
+    packed = [name for name, kind in frame.dtypes.items() if is_text and kind != TEXT]
+    for name in frame[packed].select_dtypes("category"):
+        frame[name] = frame[name].cat.rename_categories(frame[name].cat.categories.astype(TEXT))
+    names = [sheet.name for _, sheet in sheets]
+    origin = np.repeat(np.arange(len(sheets), dtype=np.int32), [len(s.lines) for _, s in sheets])
+
+    fields = {name: [f.fields.get(name, "") for f, _ in sheets] for f in files for name in f.fields}
+    if len(sheets) > 1:
+        fields.setdefault("file", _short_names(names))
+    taken = {name_key(column) for column in frame}
+    from_path = {name: f"path_{name}" if name_key(name) in taken else name for name in fields}
+    for name, values in fields.items():
+        frame[from_path[name]] = pd.Categorical(values).take(origin)
+
+    table = Table(
+        frame,
+        names,
+        origin,
+        np.concatenate([sheet.lines for _, sheet in sheets]).astype(np.int32),
+        reading.get("decimal"),
+        semicolons=any(sheet.separator == ";" for _, sheet in sheets),
+        from_path=from_path,
+        notes=[_LENGTHENED] * bool(long),
+        wide=bool(long),
+        packed=packed,
+        inputs=[Path(path).expanduser() for path in paths] + [file.path for file in files],
+    )
+    if skipped:
+        other = counted(len(skipped), "other file")
+        table.notes.append(f"Skipped {other}: {listing([path.name for path in skipped], 4)}.")
+    table = table.take(~_is_furniture(table))
+    table.frame.index = pd.RangeIndex(len(table))
+    return table
+
+
+def _unique(names: Sequence[str]) -> list[str]:
+    seen: dict[str, int] = {}
+    unique = []
+    for name in names:
+        seen[name] = count = seen.get(name, 0) + 1
+        unique.append(name if count == 1 else f"{name} ({count})")
+    return unique
+
+
+def _stacked(sheets: Sequence[Sheet]) -> pd.DataFrame:
+    """One frame, with the columns of different files matched by name."""
+    spelling: dict[str, str] = {}
+    parts = []
+    headers = [[as_text(name) for name in sheet.header] for sheet in sheets]
+    # Where one file has both stimulus and Stimulus, only the exact name tells them apart.
+    twins: set[str] = set()
+    for header in headers:
+        twins |= {key for key, count in Counter(map(name_key, set(header))).items() if count > 1}
+    for sheet, header in zip(sheets, headers, strict=True):
+        names = _unique([name or f"column_{i + 1}" for i, name in enumerate(header)])
+        part = {}
+        for given, name, column in zip(header, names, sheet.columns, strict=True):
+            if given or any(map(as_text, column.unique().to_pylist())):
+                key = name if name_key(given) in twins else name_key(name)
+                part[spelling.setdefault(key, name)] = column
+        parts.append(part)
+    # Columns that are packed alike in all text files stay so.
+    is_text = all(sheet.separator for sheet in sheets)
+    for name in spelling.values() if len(sheets) > 1 else ():
+        holders = [part for part in parts if name in part]
+        if not is_text or len({part[name].type for part in holders}) > 1:
+            for part in (part for part in holders if not pa.types.is_nested(part[name].type)):
+                part[name] = part[name].cast(pa.large_string())
+    table = pa.concat_tables(map(pa.table, parts), promote_options="default")
+    return table.to_pandas(types_mapper=_TEXT.get, split_blocks=True)
+
+
+def _short_names(names: Sequence[str]) -> list[str]:
+    """Each file's name without the folder and ending that they share."""
+    folder = shared_folder(names)
+    short = [name.removeprefix(folder).replace("\\", "/") for name in names]
+    stems = [re.sub(r"\.\w+(\.gz)?$", "", name, flags=re.I) for name in short]
+    return stems if len(set(stems)) == len(stems) else short
+
+
+def _is_empty(column: pd.Series) -> np.ndarray:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return np.asarray(np.append(_is_empty(column.cat.categories), True)[column.array.codes])
+    if column.dtype == float:
+        return np.asarray(column.isna())
+    return np.asarray((column.str.strip().array == "").to_numpy(bool, na_value=True))
+
+
+def _is_furniture(table: Table) -> np.ndarray:
+    """True for empty rows, repeats of the header, and a line of totals that ends a file."""
+    own = [c for c in table.frame if c not in table.from_path.values()]
+    empty, header = np.arange(len(table)), np.arange(len(table))
+    for column in own:
+        text = table.frame[column]
+        if not isinstance(text.dtype, pd.StringDtype) and column not in table.packed:
+            return np.zeros(len(table), bool)
+        if len(empty) or len(header):
+            cells = [
+                text if len(rows) == len(text) else text.iloc[rows] for rows in (empty, header)
+            ]
+            empty = empty[_is_empty(cells[0])]
+            header = header[(cells[1] == column).to_numpy(bool, na_value=False)]
+    furniture = np.zeros(len(table), bool)
+    furniture[empty] = furniture[header] = True
+
+    rows = np.flatnonzero(~furniture)
+    last = rows[np.flatnonzero(np.diff(table.file[rows], append=-1))]
+    for row, cells in zip(last, table.frame.iloc[last][own].to_numpy(object), strict=True):
+        filled = ((c, str(t)) for c, t in zip(own, cells, strict=True) if not pd.isna(t))
+        column, text = next((c, t) for c, t in filled if t.strip())
+        if SUMMARY_ROW.fullmatch(text.strip()):
+            same = table.frame[column][table.file == table.file[row]] == text
+            if same.sum() == 1:
+                furniture[row] = True
+                table.notes.append(f"Left out {table.place(row)}, which says {text.strip()!r}.")
+    return furniture

@@ -1,0 +1,1 @@
+"""Long work on many cores or machines, with its progress and checkpoints."""

@@ -1,0 +1,1 @@
+"""What is said of a model's parameters: values, ties, links, priors and formulas."""

@@ -1,0 +1,52 @@
+"""Random-effects model selection (Stephan et al. 2009; Rigoux et al. 2014)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kamin.parameters.priors import Floats
+
+
+class Selection(NamedTuple):
+    counts: Floats  # of the Dirichlet posterior over the models' frequencies
+    membership: Floats  # (subject, model): the probability that a subject uses a model
+    exceedance: Floats  # that a model is the most frequent
+    omnibus_risk: float  # that all are equally frequent
+
+    @property
+    def frequency(self) -> Floats:
+        return np.asarray(self.counts / self.counts.sum())
+
+    @property
+    def protected_exceedance(self) -> Floats:
+        return (1 - self.omnibus_risk) * self.exceedance + self.omnibus_risk / len(self.counts)
+
+
+def select(log_evidence: Floats, prior_count: float = 1.0) -> Selection:
+    """From a table (subject, model) of log evidences, by variational Bayes."""
+    from scipy.special import digamma, expit, gammaln, logsumexp, softmax
+
+    models = log_evidence.shape[1]
+    counts = prior = np.full(models, prior_count)
+    for _ in range(100_000):
+        expected = digamma(counts) - digamma(counts.sum())
+        membership = softmax(log_evidence + expected, axis=1)
+        counts, before = prior + membership.sum(axis=0), counts
+        if np.abs(counts - before).max() < 1e-10 * counts.sum():
+            break
+    divergence = gammaln(counts.sum()) - gammaln(prior.sum()) + (counts - prior) @ expected
+    divergence += gammaln(prior).sum() - gammaln(counts).sum()
+    varied = logsumexp(log_evidence + expected, axis=1).sum() - divergence
+    equal = (logsumexp(log_evidence, axis=1) - np.log(models)).sum()
+    return Selection(counts, membership, _exceedance(counts), float(expit(equal - varied)))
+
+
+def _exceedance(counts: Floats) -> Floats:
+    """The chance that each of some gamma variables is the largest, by a sum over log y."""
+    from scipy.special import gammainc, gammaincinv, gammaln
+
+    first, last = np.log(gammaincinv(counts.max(), [1e-14, 1 - 1e-14]))
+    log_y, width = np.linspace(float(first), float(last), 2000, retstep=True)
+    y, shape = np.exp(log_y), counts[:, None]
+    below, density = gammainc(shape, y), np.exp(shape * log_y - y - gammaln(shape))
+    return np.asarray((density / below * below.prod(axis=0)).sum(axis=1) * width)

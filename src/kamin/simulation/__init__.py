@@ -1,0 +1,1 @@
+"""Letting models make their own responses, on tasks, designs and recorded sessions."""
