@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 from jax.random import key_data, wrap_key_data
 
-from kamin.engine import kernels, record as recording
+from kamin.engine import kernels, record as recording, xla
 from kamin.engine.quick_keys import SPLITMIX
 from kamin.simulation import player as play
 
@@ -14,9 +14,9 @@ class Unoptimised(kernels.Kernel):
     def __init__(self, traced, job, *rest):
         super().__init__(traced, f"{job}, unoptimised", *rest)
 
-    def _found(self, *arguments):
-        with mock.patch.dict(kernels._USUAL, xla_backend_optimization_level=0):
-            return super()._found(*arguments)
+    def _find_or_compile(self, *arguments):
+        with mock.patch.dict(xla.OPTIONS, xla_backend_optimization_level=0):
+            return super()._find_or_compile(*arguments)
 
 
 @pytest.fixture(autouse=True)

@@ -1,19 +1,27 @@
 """Comparing models that were fitted in separate runs."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
+from msgspec import structs
 
 from kamin.errors import InputError, listing
 from kamin.fitting import tables
+from kamin.fitting.methods import METHODS
+from kamin.fitting.scores import SCORES
 from kamin.io.run_file import Holds
+from kamin.remedies import Option
 from kamin.results.display import call_text
-from kamin.results.fit import HIERARCHICAL, AnyFit, Fit, as_fit
+from kamin.results.fit import AnyFit, Fit, as_fit
+from kamin.results.fit_record import FitSettings
+from kamin.results.result import made_now
 from kamin.results.score_table import comparison_table
-from kamin.version import FORMAT_VERSION, __version__
+from kamin.results.trials import Kept, model_column
+
+T = TypeVar("T")
 
 
 def compare(fits: AnyFit | Sequence[AnyFit], *, prior_count: float = 1.0) -> Fit:
@@ -30,95 +38,91 @@ def compare(fits: AnyFit | Sequence[AnyFit], *, prior_count: float = 1.0) -> Fit
         raise InputError(f"The prior count must be above 0, not {prior_count!r}.")
     given: list[Any] = list(fits) if isinstance(fits, list | tuple) else [fits]
     opened = [as_fit(fit) for fit in given]
-    labels = ["" if isinstance(fit, Fit) else Path(fit).resolve().name for fit in given]
-    if not all(labels) or len({*labels}) < len(labels):
-        labels = [str(i + 1) for i in range(len(given))]
-    everyone = [name for fit in opened for name in fit.run["settings"]["models"]]
-    if len(everyone) < 2:
-        raise InputError("A comparison needs at least two models. Give another fit.")
     places = [f"fit {i + 1}" if isinstance(f, Fit) else str(f) for i, f in enumerate(given)]
+    names = _names(given, opened)
     for fit, place in zip(opened[1:], places[1:], strict=True):
         _check_alike(opened[0], fit, f"{places[0]} and {place}")
 
-    names = [
-        {n: f"{n} [{label}]" if everyone.count(n) > 1 else n for n in fit.run["settings"]["models"]}
-        for fit, label in zip(opened, labels, strict=True)
-    ]
-    pairs = list(zip(opened, names, strict=True))
+    def renamed(each: Sequence[Mapping[str, T]]) -> dict[str, T]:
+        pairs = zip(names, each, strict=True)
+        return {own[name]: value for own, values in pairs for name, value in values.items()}
 
     def joined(table: str) -> list[pd.DataFrame]:
-        # In `trials`, the name may have been taken by a column of the input.
-        parts = [(getattr(fit, table), own) for fit, own in pairs]
-        return [
-            part.assign(
-                **{(c := "model_replay" if "model_replay" in part else "model"): part[c].map(own)}
-            )
-            for part, own in parts
-        ]
+        parts = []
+        for fit, own in zip(opened, names, strict=True):
+            part = getattr(fit, table).copy(deep=False)
+            columns = map(model_column, fit.record.settings.models.values())
+            for column in {*columns} if table == "trials" else ["model"]:
+                part[column] = part[column].map(lambda name, own=own: own.get(name, name), "ignore")
+            parts.append(part)
+        return parts
 
-    run = _record(pairs, places, prior_count)
-    settings, levels = run["settings"], [fit.run["settings"]["by"] for fit in opened]
-    parameters = {name for record in settings["models"].values() for name in record["free"]}
-    subjects = tables.stacked(joined("subjects"), parameters)
-    if any({*by} != {*levels[0]} for by in levels):  # each level held out its own last trials
-        subjects = subjects.drop(columns="cv_later", errors="ignore")
-    keys = ["subject", *(name for name in levels[0] if all(name in by for by in levels))]
+    each = [fit.record.settings for fit in opened]
+    methods = {own.method for own in each}
+    settings = FitSettings(
+        method=next(name for name in METHODS if name in methods),
+        why_method="",
+        by=list(dict.fromkeys(name for own in each for name in own.by)),
+        labels=list(dict.fromkeys(name for own in each for name in own.labels)),
+        reading=each[0].reading,
+        models=renamed([own.models for own in each]),
+        compared=places,
+        prior_count=float(prior_count),
+    )
+    subjects = tables.stacked(joined("subjects"), settings.models)
+    if any({*own.by} != {*each[0].by} for own in each):
+        unlike = [score.name for score in SCORES.values() if score.needs_same_levels]
+        subjects = subjects.drop(columns=unlike, errors="ignore")
+    keys = ["subject", *(name for name in each[0].by if all(name in own.by for own in each))]
+    new = made_now(Holds.COMPARISON, opened[0].record.seed, command)
+    folders = [Path(fit).expanduser() for fit in given if not isinstance(fit, Fit)]
     return Fit(
+        record=structs.replace(opened[0].record, **new, settings=settings, files={}),
         subjects=subjects,
         group=pd.concat(joined("group"), ignore_index=True),
-        comparison=comparison_table(
-            subjects, settings["models"], settings["method"], keys, prior_count
-        ),
-        run=run | {"command": command},
-        models={own[n]: m for fit, own in pairs for n, m in fit.models.items()},
-        make_trials=lambda: pd.concat(joined("trials"), ignore_index=True),
+        comparison=comparison_table(subjects, settings, keys),
+        rows=Kept(lambda: pd.concat(joined("trials"), ignore_index=True), settings.models),
+        fitted={
+            name: replace(one, spec=replace(one.spec, name=name))
+            for name, one in renamed([fit.fitted for fit in opened]).items()
+        },
+        distributions=renamed([fit.distributions for fit in opened]),
+        posteriors=renamed([fit.posteriors for fit in opened]),
         inputs=[
             *(path for fit in opened for path in fit.inputs),
-            *(p for f in given if not isinstance(f, Fit) for p in Path(f).expanduser().iterdir()),
+            *(path for folder in folders for path in folder.iterdir()),
         ],
-        distributions={own[n]: d for fit, own in pairs for n, d in fit.distributions.items()},
-        posteriors={own[n]: p for fit, own in pairs for n, p in fit.posteriors.items()},
     )
 
 
+def _names(given: Sequence[AnyFit], opened: Sequence[Fit]) -> list[dict[str, str]]:
+    """For each fit, the names that its models have in the comparison."""
+    labels = ["" if isinstance(fit, Fit) else Path(fit).resolve().name for fit in given]
+    if not all(labels) or len({*labels}) < len(labels):
+        labels = [str(i + 1) for i in range(len(given))]
+    everyone = [name for fit in opened for name in fit.record.settings.models]
+    if len(everyone) < 2:
+        raise InputError("A comparison needs at least two models. Give another fit.")
+    return [
+        {n: f"{n} [{label}]" if everyone.count(n) > 1 else n for n in fit.record.settings.models}
+        for fit, label in zip(opened, labels, strict=True)
+    ]
+
+
 def _check_alike(first: Fit, other: Fit, both: str) -> None:
-    runs = first.run, other.run
-    methods = [run["settings"]["method"] for run in runs]
-    if (methods[0] in HIERARCHICAL) != (methods[1] in HIERARCHICAL):
+    records = first.record, other.record
+    methods = [METHODS[record.settings.method] for record in records]
+    if methods[0].fits_a_group != methods[1].fits_a_group:
         raise InputError(
-            f"{both} were fitted by {' and '.join(methods)}, whose scores mean different things. "
-            "Fit them with the same --method."
+            f"{both} were fitted by {methods[0].name} and {methods[1].name}, whose scores mean "
+            "different things. Fit them with the same ",
+            Option("method"),
+            ".",
         )
-    digest = "scored_sha256" if all("scored_sha256" in run for run in runs) else "data_sha256"
-    if runs[0][digest] != runs[1][digest]:
-        sizes = [
-            f"{r['data']['scored']:,} trials of {r['data']['subjects']:,} subjects" for r in runs
-        ]
+    same_reading = records[0].data_sha256 == records[1].data_sha256
+    if not same_reading and records[0].scored_sha256 != records[1].scored_sha256:
+        sizes = [f"{r.data.scored:,} trials of {r.data.subjects:,} subjects" for r in records]
         raise InputError(
             f"{both} score different responses or trials ({listing(dict.fromkeys(sizes))}), so "
             "they cannot be compared. Fit them to the same rows."
         )
-
-
-def _record(pairs: list[tuple[Fit, dict[str, str]]], places: list[str], prior_count: float) -> Any:
-    run = copy.deepcopy({key: value for key, value in pairs[0][0].run.items() if key != "files"})
-    each = [fit.run["settings"] for fit, _ in pairs]
-    methods = {settings["method"] for settings in each}
-    run["settings"] |= {
-        "method": methods.pop() if len(methods) == 1 else "map" if "map" in methods else "em",
-        "why_method": "",
-        "by": list(dict.fromkeys(name for settings in each for name in settings["by"])),
-        "labels": list(dict.fromkeys(name for own in each for name in own.get("labels", ()))),
-        "compared": places,
-        "prior_count": prior_count,
-        "models": {
-            own[name]: {key: settings[key] for key in ("method", "by", "reading")} | record
-            for settings, (_, own) in zip(each, pairs, strict=True)
-            for name, record in settings["models"].items()
-        },
-    }
-    return run | {
-        "format_version": FORMAT_VERSION,
-        "kamin_version": __version__,
-        "holds": Holds.COMPARISON,
-    }

@@ -15,6 +15,7 @@ from kamin.core.record import Record
 from kamin.core.task import Task
 from kamin.engine.program import Program
 from kamin.errors import InputError, listing
+from kamin.parameters.map import ParameterMap
 
 DESIGN = "--design"
 
@@ -129,7 +130,7 @@ def _latents(model: Model) -> list[str]:
     """From tracing one made-up row. A `*` stands for a column for each option, cue or step."""
     sizes = dict.fromkeys(("patterns", "trials", "steps", "ages", "spread"), 4)
     columns = [Column(n, kind, _labels(kind), sizes=sizes) for n, kind in model.kinds.items()]
-    program, theta = Program(model, columns, []), np.zeros((1, 0))
+    program, theta = Program(ParameterMap(model, {}), columns), np.zeros((1, 0))
     names: list[str] = []
 
     def step(row: dict[str, np.ndarray]) -> None:

@@ -53,8 +53,8 @@ def events(
         duration: in seconds: a number, a column or an expression.
         run: a column that divides a session into runs, each with its own clock.
     """
-    assignment, dataset, values, _ = resolved(model, data, set, fit, reading)
-    latents = {n: v[dataset.rows] for n, v in replay_trials(assignment, dataset, values).items()}
+    parameters, dataset, values, _ = resolved(model, data, set, fit, reading)
+    latents = {n: v[dataset.rows] for n, v in replay_trials(parameters, dataset, values).items()}
     if isinstance(onset, str):
         onset = dict.fromkeys([name for name in USUAL if name in latents] or latents, onset)
     for name in onset.keys() - latents.keys():

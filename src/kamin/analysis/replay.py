@@ -1,16 +1,15 @@
 """Replaying recorded trials at given, fitted or simulated parameter values."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
-from kamin.analysis.recorded import check_unchanged
-from kamin.analysis.stored import FromFit, FromSimulation
-from kamin.catalogue import AnyModel, find_model
-from kamin.core.parameters import split_name
-from kamin.data.dataset import Dataset
+from kamin.analysis.fitted import fitted_model, on_other_trials
+from kamin.analysis.true_values import TrueValues
+from kamin.catalogue import AnyModel, Named, find_model
+from kamin.data.dataset import Dataset, open_table, read_dataset
 from kamin.data.options import Reading, settle
 from kamin.engine.latents import Step, beside_input, replay_trials, step_trials
 from kamin.errors import listing
@@ -21,8 +20,19 @@ from kamin.parameters.initial import (
     starting_values,
     teaching_outcomes,
 )
-from kamin.results.fit import AnyFit as AnyFit, as_fit
+from kamin.parameters.map import ParameterMap
+from kamin.results.fit import AnyFit, as_fit
 from kamin.results.summary import indented, reading_lines, values_text
+from kamin.simulation.table import TRUE
+
+
+class Resolved(NamedTuple):
+    """What a replay runs, and lines that say where the values came from."""
+
+    parameters: ParameterMap
+    dataset: Dataset
+    values: dict[str, Any]
+    origins: list[str]
 
 
 def replay(
@@ -48,8 +58,8 @@ def replay(
         progress: whether long work shows a bar on standard error.
         reading: how to read the table, as in `kamin.fit`.
     """
-    assignment, dataset, values, origins = resolved(model, data, set, fit, reading)
-    columns = replay_trials(assignment, dataset, values, "Replaying" if progress else None)
+    parameters, dataset, values, origins = resolved(model, data, set, fit, reading)
+    columns = replay_trials(parameters, dataset, values, "Replaying" if progress else None)
     table = beside_input(dataset, columns)
     origins.append(f"log-likelihood {np.nansum(columns['log_lik']):,.4f}")
     if broken := int(np.isnan(columns["log_lik"][dataset.rows]).sum()):
@@ -80,37 +90,61 @@ def step_through(
 
 def resolved(
     model: AnyModel, data: Any, given: Any, fit: AnyFit | None, reading: Reading
-) -> tuple[Assignment, Dataset, dict[str, Any], list[str]]:
-    """The model, the trials, the parameter values, and lines that say where those came from."""
+) -> Resolved:
     settle(reading)
     named = find_model(model)
     (options,) = per_model(given, [named])
-    stored: FromSimulation | FromFit
     if fit is None:
-        stored = FromSimulation(named, data, reading)
-    else:
-        fit = as_fit(fit)
-        stored = FromFit(named, data, reading, fit)
-        check_unchanged(fit, named)
-    settings = {n: value for n, value in stored.settings.items() if n not in named.model.settings}
-    stated = assign(named.model, settings | options)
-    options = stated.given | {n: leader for n, leader in stated.tied.items() if n in options}
-
-    dataset = stored.dataset(stated.model)
-    found = stored.values(stated.model, dataset, {*options})
+        return _at_true_values(named, data, options, reading)
+    fit = as_fit(fit)
+    one = fitted_model(fit, named)
+    stated = _stated(named, one.model.settings, options)
+    one = on_other_trials(fit, one, data, reading)
+    said = {*stated.given, *(stated.tied.keys() & options.keys())}
     found = {
-        name: value for name, value in found.items() if not {name, split_name(name)[0]} & {*options}
+        name: value
+        for name, value in {**one.values, **one.spec.parameters.fixed}.items()
+        if said.isdisjoint([name, stated.model.base_of(name)])
     }
-    assignment = assign(stated.model, dict(stored.tied) | options, free=list(found))
-    unset = (
-        [] if stored.knows_start else [n for n in left_to_outcomes(assignment) if n not in found]
-    )
-    start = starting_values(assignment.model, unset, teaching_outcomes(dataset))
+    return _combined(stated, options, one.spec.parameters.tied, one.dataset, found, "the fit")
+
+
+def _at_true_values(
+    named: Named, data: Any, options: Mapping[str, Any], reading: Reading
+) -> Resolved:
+    table = open_table(data, [named.model], reading)
+    truth = TrueValues(table, named.model)
+    stated = _stated(named, truth.settings, options)
+    dataset = read_dataset(table, stated.model, reading)
+    found = truth.values(stated.model, dataset, {*stated.given, *options})
+    unset = [] if truth.is_complete else [n for n in left_to_outcomes(stated) if n not in found]
+    starts = starting_values(stated.model, unset, teaching_outcomes(dataset))
+    return _combined(stated, options, {}, dataset, found, f"the {TRUE} columns", starts)
+
+
+def _stated(named: Named, stored: Mapping[str, Any], options: Mapping[str, Any]) -> Assignment:
+    """The user's own values and settings, with the stored settings that they leave open."""
+    settings = {name: value for name, value in stored.items() if name not in named.model.settings}
+    return assign(named.model, {**settings, **options})
+
+
+def _combined(
+    stated: Assignment,
+    options: Mapping[str, Any],
+    stored_ties: Mapping[str, str],
+    dataset: Dataset,
+    found: dict[str, Any],
+    source: str,
+    starts: Mapping[str, float] = {},
+) -> Resolved:
+    """What the user stated comes first, and then what was `found` in the `source`."""
+    ties = {name: leader for name, leader in stated.tied.items() if name in options}
+    assignment = assign(stated.model, {**stored_ties, **stated.given, **ties}, free=list(found))
     origins = {
         "set": values_text(stated.model.settings | assignment.numbers() | assignment.tied),
-        f"from {stored.source}": listing(found),
-        "defaults": values_text(assignment.defaults(*found, *start)),
+        f"from {source}": listing(found),
+        "defaults": values_text(assignment.defaults(*found, *starts)),
     }
-    lines = [f"{how}: {what}" for how, what in origins.items() if what]
-    lines += initial_notes(start)
-    return assignment, dataset, found | start | assignment.numbers(), lines
+    lines = [f"{how}: {what}" for how, what in origins.items() if what] + initial_notes(starts)
+    values = {**found, **starts, **assignment.numbers()}
+    return Resolved(assignment.varying(values), dataset, values, lines)

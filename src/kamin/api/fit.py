@@ -1,35 +1,22 @@
 """Fitting models to a table of trials: the options, and the choice of a method."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-import pandas as pd
-
 from kamin.catalogue import AnyModel, find_models
-from kamin.core.model import Model
-from kamin.data.dataset import Dataset, open_table, read_dataset
+from kamin.data.dataset import Dataset
 from kamin.data.options import Reading, as_list
-from kamin.data.roles import no_column
-from kamin.engine.latents import for_each_model
-from kamin.errors import InputError, unknown, whole_number
-from kamin.fitting import tables
-from kamin.fitting.evidence import checked_scores
-from kamin.fitting.hierarchical.covariates import Covariates
-from kamin.fitting.hierarchical.fit_group import fit_group
-from kamin.fitting.hierarchical.options import Options
-from kamin.fitting.outcome_scale import check_scale, with_initial
-from kamin.fitting.search.subjects import Fitted, Search
-from kamin.fitting.spec import Plan, for_each_label, make_plans
-from kamin.parallel.checkpoints import Stage
-from kamin.parameters.formulas import Formula, split_formulas
+from kamin.errors import InputError
+from kamin.fitting.datasets import read_for
+from kamin.fitting.methods import EM, FEWEST_FOR_A_GROUP, MAP, METHODS, Method, find_method
+from kamin.fitting.options import Options
+from kamin.fitting.request import make_requests
+from kamin.fitting.run import fit_dataset
+from kamin.fitting.tables import telling
+from kamin.parameters.formulas import split_formulas
+from kamin.remedies import Option
 from kamin.results.display import call_text
-from kamin.results.fit import HIERARCHICAL, Fit, new_record
-from kamin.results.score_table import comparison_table
-
-METHODS = ("mle", "map", *HIERARCHICAL)
-FEWEST_FOR_A_GROUP = 10  # subjects
+from kamin.results.fit import Fit
 
 
 def fit(
@@ -42,6 +29,7 @@ def fit(
     covariance: str = "diagonal",
     set: Mapping[str, Any] | None = None,
     free: str | Sequence[str] | None = None,
+    shared: str | Sequence[str] | None = None,
     bounds: Mapping[str, Any] | None = None,
     priors: Mapping[str, Any] | None = None,
     sd_priors: Mapping[str, str] | None = None,
@@ -69,6 +57,7 @@ def fit(
         set: values to hold fixed, or ties: `{"initial": 0.5, "decay": "alpha"}`. Here and in the
             options below, a name such as "delta:alpha" applies to one model only.
         free: parameters to estimate although the model fixes or ties them.
+        shared: parameters that have one value for all subjects.
         bounds: `{"beta": (0, 5)}`.
         priors: `{"beta": "gamma(2, 3)"}`, or SciPy distributions. Under MCMC each is the prior
             of the group's mean.
@@ -86,119 +75,46 @@ def fit(
             `decimal`, `encoding` and `sheet`.
     """
     command = call_text(fit, locals())
-    seed, by, formulas = whole_number("seed", seed, least=0), as_list(by), split_formulas(formula)
-    options = Options(method or "em", covariance, validate, chains, draws, seed, progress)
+    by, formulas, models = as_list(by), split_formulas(formula), find_models(model)
+    options = Options(covariance, starts, validate, chains, draws, seed, progress, len(models) > 1)
+    chosen = EM if method is None else find_method(method)
     needs_group = bool(formulas) or covariance == "full"
-    _check_method(options.method, needs_group, bool(sd_priors or effect_priors))
-    models = find_models(model)
-    plans = make_plans(models, set, free, bounds, priors, formulas, sd_priors, effect_priors)
-    table = open_table(data, [named.model for named in models], reading)
-    finder = Covariates(
-        list(map(Formula, dict.fromkeys(formulas.values()))), table, covariates, reading
+    _check_method(chosen, needs_group, bool(sd_priors or effect_priors))
+    requests = make_requests(
+        models,
+        set,
+        free,
+        shared=dict.fromkeys(as_list(shared), True),
+        bounds=bounds,
+        prior=priors,
+        formula=formulas,
+        sd_prior=sd_priors,
+        effect_prior=effect_priors,
     )
-    settled = [plan.assignment.model for plan in plans]
-    readers = {_reader_key(m): m for m in settled}
-    read = {
-        key: finder.split(read_dataset(table, m, reading, [*by, *finder.columns.values()]), by)
-        for key, m in readers.items()
-    }
-    datasets, variables = [read[_reader_key(m)][0] for m in settled], next(iter(read.values()))[1]
-    _check_data(plans, datasets)
-
-    why = "" if method or needs_group else _why_not_a_group(datasets[0], by, priors)
-    options = replace(options, method="map") if why else options
-    method, levels = options.method, list(datasets[0].cells.columns[1:])
-    Stage(
-        lambda: [
-            replace(options, progress=False),
-            [m.name for m in models],
-            formulas,
-            variables.frame,
-        ]
-    )
-    fits: dict[str, Fitted] = {}
-    for i, dataset in enumerate(datasets):
-        plan = plans[i] = with_initial(for_each_label(plans[i], dataset), dataset)
-        label = f"Fitting {plan.name}" if progress else None
-        search = Search(plan, dataset, method == "mle", starts, seed, label)
-        if method in HIERARCHICAL:
-            fits[plan.name] = fit_group(search, variables, options)
-        else:
-            fits[plan.name] = _each_alone(search, options, compared=len(plans) > 1)
-    parts = partial(for_each_model, datasets[0], {name: f.replayed for name, f in fits.items()})
-
-    parameters = {name for plan in plans for name in plan.free}
-    everyone = tables.stacked([fitted.subjects for fitted in fits.values()], parameters)
-    records = {name: fitted.record for name, fitted in fits.items()}
-    settings = {"method": method, "why_method": why, "by": levels, "labels": variables.labels}
-    return Fit(
-        subjects=everyone,
-        group=tables.effects_table({name: fitted.group for name, fitted in fits.items()})
-        if method in HIERARCHICAL
-        else tables.group_table(everyone, plans, levels),
-        comparison=comparison_table(everyone, records, method, ["subject", *variables.by]),
-        make_trials=lambda: pd.concat(parts(), ignore_index=True),
-        make_parts=partial(parts, lean=True),
-        run=new_record(settings, seed, reading, datasets[0], records) | {"command": command},
-        models=dict(zip(fits, model if isinstance(model, list | tuple) else [model], strict=True)),
-        inputs=[*table.inputs, *(finder.table.inputs if finder.table else ())],
-        distributions={n: f.distributions for n, f in fits.items() if f.distributions is not None},
-        posteriors={n: f.posterior for n, f in fits.items() if f.posterior is not None},
-    )
+    read = read_for(requests, data, reading, by, list(formulas.values()), covariates)
+    why = "" if method or needs_group else _why_not_a_group(read.each[0], by, priors)
+    pairs = list(zip(requests, read.each, strict=True))
+    specs = [request.spec(dataset, MAP if why else chosen, options) for request, dataset in pairs]
+    fits = [fit_dataset(*pair, read.variables) for pair in zip(specs, read.each, strict=True)]
+    return Fit.of(fits, command, why, read.inputs)
 
 
-def _check_method(method: str, needs_group: bool, group_priors: bool) -> None:
-    if method not in METHODS:
-        raise unknown("method", str(method), METHODS)
-    if needs_group and method not in HIERARCHICAL:
+def _check_method(method: Method, needs_group: bool, has_group_priors: bool) -> None:
+    if needs_group and not method.fits_a_group:
         raise InputError(
-            f"{method} fits each subject alone, so it has no formula or covariance. Use "
-            "--method em or --method mcmc."
+            f"{method.name} fits each subject alone, so it has no formula or covariance. Use ",
+            Option("method", EM.name),
+            ".",
         )
-    if group_priors and method not in ("mcmc", "nuts"):
-        raise InputError("Priors on the group's SDs and effects need --method mcmc.")
+    if has_group_priors and not method.sampler:
+        sampling = Option("method", next(name for name, m in METHODS.items() if m.sampler))
+        raise InputError("Priors on the group's SDs and effects need ", sampling, ".")
 
 
 def _why_not_a_group(dataset: Dataset, by: Sequence[str], priors: object) -> str:
     """The reason to fit each subject alone when no method is named, if there is one."""
-    if dataset.cells["subject"][tables.telling(dataset)].nunique() < FEWEST_FOR_A_GROUP:
+    if dataset.cells["subject"][telling(dataset)].nunique() < FEWEST_FOR_A_GROUP:
         return f"there are fewer than {FEWEST_FOR_A_GROUP} subjects"
     if by:
-        return "--by asks for separate fits"
-    return "--prior states priors, which EM would replace by the group's" if priors else ""
-
-
-def _each_alone(search: Search, options: Options, compared: bool) -> Fitted:
-    scores = {"log_evidence": search.of_units.log_evidence}
-    if options.method == "map":
-        scores["log_posterior"] = search.of_units.log_posterior
-        scores |= checked_scores(search, options.seed) if compared and options.validate else {}
-    return search.fitted(search.estimates, scores, search.dataset.unit)
-
-
-def _reader_key(model: Model) -> Hashable:
-    """The same for models that read a table alike, and that object to the same tables."""
-    objections = type(model).miscoded, type(model).impossible
-    has_none = objections == (Model.miscoded, Model.impossible)
-    return tuple(model.kinds.items()), None if has_none else (id(type(model)), repr(model))
-
-
-def _check_data(plans: Sequence[Plan], datasets: Sequence[Dataset]) -> None:
-    def scored(plan: Plan, dataset: Dataset) -> tuple[list[list[str]], bytes]:
-        responses = plan.assignment.model.responses
-        columns = [dataset.roles[name] for names in responses for name in names]
-        return columns, dataset.rows[dataset.scored].tobytes() + dataset.cell.tobytes()
-
-    for plan, dataset in zip(plans, datasets, strict=True):
-        for name in {n for names in plan.assignment.model.responses for n in names} - {
-            *dataset.roles
-        }:
-            raise no_column(dataset.table, name)
-        check_scale(plan, dataset)
-        if not dataset.scored.any():
-            raise InputError(f"{dataset.table.name} has no scored trial: all are missed or forced.")
-        if dataset is not datasets[0] and scored(plan, dataset) != scored(plans[0], datasets[0]):
-            raise InputError(
-                f"{plans[0].name} and {plan.name} score different responses or trials, so they "
-                "cannot be compared. Fit them one at a time."
-            )
+        return f"separate fits by {' and '.join(by)} were asked for"
+    return "priors were stated, which EM would replace by the group's" if priors else ""

@@ -1,38 +1,35 @@
-"""Saving a fit as a folder, or a table as a file."""
+"""Saving a result as a folder, or a table as a file."""
 
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from kamin.analysis.time_course import time_course
-from kamin.errors import InputError, unknown
-from kamin.fitting.hierarchical import distributions as draws
-from kamin.io.output import Writer, check_file, save_file, save_folder
+from kamin.errors import InputError
+from kamin.io.output import Writer, check_file, check_folder, save_file, save_folder
 from kamin.io.run_file import Holds
 from kamin.io.write_table import write_table
-from kamin.results.fit import TABLES, Fit, posterior_files
-
-if TYPE_CHECKING:
-    from kamin.analysis.checks.check import Check
-    from kamin.analysis.recovery.result import Recovery
+from kamin.remedies import Option
+from kamin.results.result import Result
 
 REPORT = "report.html"
-CHECKING = ("model", "task", "payoffs", "probabilities")
 PICTURE_ENDINGS = (".png", ".svg", ".pdf")
 
 
 def save(
-    result: "Fit | Recovery | Check | pd.DataFrame | Iterable[pd.DataFrame]",
+    result: Result | pd.DataFrame | Iterable[pd.DataFrame],
     path: str | os.PathLike[str],
     *,
     report: bool = True,
-    **checking: Any,
+    model: Any = None,
+    task: Any = None,
+    payoffs: str | Sequence[str] | None = None,
+    probabilities: str | Sequence[str] | None = None,
 ) -> None:
     """Write a result to a folder, or a table to a `.csv`, `.tsv` (also `.gz`) or `.parquet` file.
 
@@ -44,20 +41,49 @@ def save(
 
     Args:
         report: whether a folder gets `report.html`.
-        checking: for a fit's report: the `task`, `payoffs` or `probabilities` of `kamin.check`, and
-            as `model` any of the fit's models that are your own.
+        task, payoffs, probabilities: for the check in a fit's report, as in `kamin.check`.
+        model: for the report of a fit that was loaded, any of its models that are your own.
     """
     target = Path(path).expanduser()
-    for name in checking.keys() - CHECKING:
-        raise unknown("option", name, ["report", *CHECKING])
-    if isinstance(result, Fit):
-        save_fit(result, target, report, **checking)
+    if isinstance(result, Result):
+        outcomes = {"task": task, "payoffs": payoffs, "probabilities": probabilities}
+        save_result(result, target, report, model=model, **outcomes)
     elif isinstance(result, Iterable):
         save_table(result, target, None)
     else:
-        from kamin.api.folders import save_results
+        raise InputError(f"Only results and DataFrames are saved, not a {type(result).__name__}.")
 
-        save_results(result, target, report)
+
+def save_result(
+    result: Result,
+    folder: Path,
+    report: bool,
+    more: Mapping[str, Writer] | None = None,
+    **checking: Any,
+) -> list[str]:
+    """Returns the names of the files. `checking` has keywords of `report_files`."""
+    files, inputs = result.files() | dict(more or {}), getattr(result, "inputs", ())
+    check_folder(folder, result.record.holds, [*files, REPORT] if report else files, inputs)
+    try:
+        if report:
+            from kamin.api.report import report_files  # Matplotlib is slow to import
+
+            files |= report_files(result, **checking)
+    except Exception as error:
+        # Results that took long must not be lost to a fault in their report.
+        save_folder(folder, files, result.run, inputs)
+        error.add_note(f"The results are in {folder}, without their report.")
+        raise
+    save_folder(folder, files, result.run, inputs)
+    return list(files)
+
+
+def check_place(
+    folder: Path, holds: Holds, kind: type[Result], inputs: Iterable[Path] = (), *more: str
+) -> None:
+    """Refuse a bad folder for such a result, before the work is done."""
+    names = [*(f"{table}.csv" for table in kind.TABLES), *more]
+    check_folder(folder.expanduser(), holds, names, inputs)
 
 
 def save_table(
@@ -76,34 +102,6 @@ def _checked(parts: Iterable[object], target: Path) -> Iterator[pd.DataFrame]:
         if inputs := part.attrs.get("inputs"):
             check_file(target, None, list(map(Path, inputs)))
         yield part
-
-
-def save_fit(
-    fit: Fit, folder: Path, report: bool, more: Mapping[str, Writer] | None = None, **checking: Any
-) -> list[str]:
-    """Returns the names of the fit's files."""
-    parts = fit.trials_in_parts()
-    files: dict[str, Writer] = {
-        f"{name}.csv": partial(write_table, parts if name == "trials" else getattr(fit, name))
-        for name in TABLES
-    }
-    models = list(fit.run["settings"]["models"])
-    if fit.distributions:
-        files[draws.FILE] = partial(draws.write_distributions, fit.distributions, models)
-    for model, posterior in fit.posteriors.items():
-        write = partial(posterior.to_netcdf, group="posterior", engine="h5netcdf")
-        files[posterior_files(models)[model]] = write
-    if report:
-        from kamin.report.page import page  # Matplotlib is slow to import
-
-        lean = replace(fit, make_trials=partial(pd.concat, parts, ignore_index=True))
-        files[REPORT] = lambda path: path.write_text(page(lean, **checking), encoding="utf-8")
-    save_folder(folder, files | dict(more or {}), fit.run, fit.inputs)
-    return list(files)
-
-
-def file_names(report: bool) -> list[str]:
-    return [f"{name}.csv" for name in TABLES] + [REPORT] * report
 
 
 def save_with_extras(
@@ -130,7 +128,7 @@ def check_outputs(
 ) -> None:
     """Refuse bad paths for `save_with_extras` before the work is done."""
     if steps and steps.resolve() == path.resolve():
-        raise InputError("--out and --time-course name the same file.")
+        raise InputError(Option("out"), " and ", Option("time_course"), " name the same file.")
     check_file(path, holds, list(map(Path, inputs)))
     if steps:
         check_file(steps, Holds.TIME_COURSE, list(map(Path, inputs)))

@@ -1,13 +1,22 @@
 """The commands that check a model by simulating it."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+import kamin
 from kamin.cli import options as opt
 from kamin.cli.app import app
-from kamin.cli.reporting import NoReport, Payoffs, Probabilities, Task, as_typed
+from kamin.cli.reporting import (
+    METHOD_NAMES,
+    NoReport,
+    Payoffs,
+    Probabilities,
+    Task,
+    check_out,
+    finish,
+)
 
 Models = Annotated[
     opt.Several,
@@ -33,10 +42,8 @@ def check(
     no_report: NoReport = False,
 ) -> None:
     """Let fitted models make their own choices, and see whether they behave like the data."""
-    from kamin.analysis.checks.check import Check, check
-
-    _spare(out, Check)
-    result = check(
+    check_out(out, "check", not no_report)
+    result = kamin.check(
         fit,
         model,
         task=task,
@@ -46,7 +53,7 @@ def check(
         replicates=replicates,
         seed=seed,
     )
-    _finish(result, out, not no_report)
+    finish(result, out, not no_report)
 
 
 @app.command()
@@ -69,7 +76,7 @@ def recover(
         opt.Several,
         Option(metavar="NAME=SIZE", help="Find the power for two groups that differ by this."),
     ] = None,
-    method: Annotated[str | None, Option(metavar="em|mcmc|map|mle", help="As in fit.")] = None,
+    method: Annotated[str | None, Option(metavar=METHOD_NAMES, help="As in fit.")] = None,
     trials: Annotated[int | None, Option(help="In each session. The task has a default.")] = None,
     sessions: Annotated[int, Option(help="For each subject.")] = 1,
     payoffs: Payoffs = None,
@@ -81,17 +88,15 @@ def recover(
         Option(metavar="NAME=VALUE", help="Fix at 0.3, or draw the truth: 'uniform(0.1, 0.7)'."),
     ] = None,
     free: opt.Free = None,
+    shared: opt.Shared = None,
     bound: opt.Bound = None,
     prior: opt.Prior = None,
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Fit simulated studies, to see whether parameters, models and effects can be recovered."""
-    from kamin.analysis.recovery.recover import recover
-    from kamin.analysis.recovery.result import Recovery
-
-    _spare(out, Recovery)
+    check_out(out, "recovery", not no_report)
     with opt.long_run(out, scheduler):
-        result = recover(
+        result = kamin.recover(
             model,
             task,
             design=design,
@@ -104,6 +109,7 @@ def recover(
             sessions=sessions,
             set=opt.pairs("--set", set),
             free=free,
+            shared=shared,
             bounds=opt.pairs("--bound", bound),
             priors=opt.pairs("--prior", prior),
             payoffs=payoffs,
@@ -111,17 +117,4 @@ def recover(
             data=data or None,
             seed=seed,
         )
-        _finish(result, out, not no_report)
-
-
-def _spare(out: Path, kind: type) -> None:
-    from kamin.api.folders import check_results_folder
-
-    check_results_folder(out, kind)
-
-
-def _finish(result: Any, out: Path, report: bool) -> None:
-    from kamin.api.folders import save_results
-
-    result.run["command"] = as_typed()
-    print(f"{result}\n\nWrote {out}: {', '.join(save_results(result, out, report))}, run.json")
+        finish(result, out, not no_report)

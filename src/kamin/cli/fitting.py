@@ -8,7 +8,15 @@ from typer import Argument, Option
 import kamin
 from kamin.cli import options as opt
 from kamin.cli.app import app
-from kamin.cli.reporting import NoReport, Payoffs, Probabilities, Task, as_typed
+from kamin.cli.reporting import (
+    METHOD_NAMES,
+    NoReport,
+    Payoffs,
+    Probabilities,
+    Task,
+    check_out,
+    finish,
+)
 
 
 def _group(metavar: str, text: str) -> Any:
@@ -30,7 +38,7 @@ def fit(
     method: Annotated[
         str | None,
         Option(
-            metavar="em|mcmc|map|mle|nuts",
+            metavar=METHOD_NAMES,
             help="em and mcmc fit the group too. By default em, or map for under 10 subjects.",
             show_default=False,
         ),
@@ -66,6 +74,7 @@ def fit(
     probabilities: Probabilities = None,
     set: opt.Set = None,
     free: opt.Free = None,
+    shared: opt.Shared = None,
     bound: opt.Bound = None,
     prior: opt.Prior = None,
     column: opt.Column = None,
@@ -80,14 +89,9 @@ def fit(
 ) -> None:
     """Estimate the parameters of subjects and their group, and compare models."""
     reading = opt.reading(locals())
-    from kamin.api.save import file_names
     from kamin.catalogue import find_task
-    from kamin.io.output import check_folder
-    from kamin.io.run_file import Holds
 
-    check_folder(
-        out, Holds.FIT, file_names(not no_report), [*map(Path, data), *filter(None, [covariates])]
-    )
+    check_out(out, "fit", not no_report, [*map(Path, data), *filter(None, [covariates])])
     checking = {
         "task": task and find_task(task),
         "payoffs": reading.get("columns", {}).pop("payoffs", payoffs),
@@ -108,6 +112,7 @@ def fit(
             validate=not no_validation,
             set=opt.pairs("--set", set),
             free=free,
+            shared=shared,
             bounds=opt.pairs("--bound", bound),
             priors=opt.pairs("--prior", prior),
             by=by,
@@ -115,7 +120,7 @@ def fit(
             seed=seed,
             **reading,
         )
-        _finish(result, out, not no_report, model=model, **checking)
+        finish(result, out, not no_report, **checking)
 
 
 @app.command()
@@ -126,14 +131,5 @@ def compare(
     no_report: NoReport = False,
 ) -> None:
     """Compare the models of earlier fits of the same trials."""
-    from kamin.analysis.compare import compare
-
-    _finish(compare(folders, prior_count=prior_count), out, not no_report)
-
-
-def _finish(result: Any, out: Path, report: bool, **checking: Any) -> None:
-    from kamin.api.save import save_fit
-
-    result.run["command"] = as_typed()
-    names = save_fit(result, out.expanduser(), report, **checking)
-    print(f"{result}\n\nWrote {out}: {', '.join(names)}, run.json")
+    check_out(out, "comparison", not no_report)
+    finish(kamin.compare(folders, prior_count=prior_count), out, not no_report)

@@ -67,6 +67,7 @@ SetMany = Annotated[
     _parameter("--set", "NAME=VALUE", "0.3, a grid 0.1,0.3, or a draw: 'uniform(0.1, 0.7)'."),
 ]
 Free = Annotated[Several, _parameter("--free", "NAME", "Estimate a fixed or tied parameter.")]
+Shared = Annotated[Several, _parameter("--shared", "NAME", "Give all subjects one value.")]
 Bound = Annotated[Several, _parameter("--bound", "NAME=LOW:HIGH", "Limit an estimate: beta=0:5.")]
 Prior = Annotated[Several, _parameter("--prior", "NAME=PRIOR", "As in 'beta=gamma(2, 3)'.")]
 

@@ -3,10 +3,15 @@
 import itertools
 import shlex
 import sys
-from typing import Annotated
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
+from kamin.fitting.methods import METHODS
+
+METHOD_NAMES = "|".join(METHODS)
 Task = Annotated[
     str | None,
     Option("--task", metavar="TASK", help="A name, 'reversal(every=20)' or file.py:Class."),
@@ -29,3 +34,22 @@ def as_typed() -> str:
         if not {"--out", "--scheduler"} & {before, word.partition("=")[0]}
     ]
     return shlex.join(["kamin", *kept, "--out", "reproduced"])
+
+
+def check_out(out: Path, holds: str, report: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a bad folder before the work is done."""
+    from kamin.api.load import KINDS
+    from kamin.api.save import REPORT, check_place
+    from kamin.io.run_file import Holds
+
+    names = [REPORT] if report else []
+    check_place(out, Holds(holds), KINDS[Holds(holds)], inputs, *names)
+
+
+def finish(result: Any, out: Path, report: bool, **checking: Any) -> None:
+    """Write a result's folder, and print its summary."""
+    from kamin.api.save import save_result
+
+    result = result.recorded_as(command=as_typed())
+    names = save_result(result, out.expanduser(), report, **checking)
+    print(f"{result}\n\nWrote {out}: {', '.join(names)}, run.json")

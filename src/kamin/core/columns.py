@@ -144,10 +144,17 @@ class Label(Kind):
         return 0 if self.index else np.ones(1)
 
 
+@dataclass(frozen=True)
 class Choice(Label):
-    """A scored category. A row that lacks it is a miss: it is not scored and changes nothing."""
+    """A scored category. A row that lacks it is a miss: it is not scored and changes nothing.
+
+    Attributes:
+        occasional: it is asked on some rows only, beside another response, and the rest of a row
+            that lacks it still counts.
+    """
 
     response = True
+    occasional: bool = False
 
 
 class _Mask(Kind):

@@ -226,6 +226,10 @@ class Model(Record):
             if cls.kinds[names[0]].response:
                 cls.responses += (names,)
         for name, parameter in cls.parameters.items():
+            if parameter.response and parameter.response not in cls.kinds:
+                raise ModelError(
+                    f"{name} has the unit of {parameter.response!r}, which is no column"
+                )
             for column in parameter.follows:
                 if type(cls.kinds[column]) is not Number:
                     raise ModelError(f"{name} follows {column!r}, which must be a kamin.Number")

@@ -34,6 +34,10 @@ class Task(Record):
         """The state after the response `trial.asked`, and the columns that follow it."""
         raise NotImplementedError("A task needs a method step(self, state, trial, key)")
 
+    def answers(self, response: str) -> bool:
+        """Whether `step` follows this response. A bandit, say, takes no notice of a rating."""
+        return True
+
     def behaviour(self, table: Any) -> dict[str, Any]:
         """The task's usual statistics of a table of trials, real or simulated.
 

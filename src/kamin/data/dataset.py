@@ -13,11 +13,12 @@ from kamin.core.model import Model
 from kamin.data import assumptions
 from kamin.data.checks import check_reading
 from kamin.data.cues import encode_cues
+from kamin.data.description import Description
 from kamin.data.draft import Draft, without_files
 from kamin.data.encoding import Encoded, encode, first_choice
 from kamin.data.ignored import ignored_roles
 from kamin.data.offers import encode_offer
-from kamin.data.options import Reading, option, settle
+from kamin.data.options import Reading, as_stored, option, settle
 from kamin.data.roles import Roles, combined, expected_names, find_roles, first_rows, varies_within
 from kamin.data.timeline import Timeline, find_timeline
 from kamin.errors import InputError, counted, listing
@@ -40,7 +41,7 @@ class Dataset:
     columns: tuple[Column, ...]
     values: dict[str, np.ndarray]  # a missing label is -1 and a missing number is 0
     missing: dict[str, np.ndarray]
-    scored: np.ndarray
+    scored: np.ndarray  # where any response is
     learns: np.ndarray
     missed: np.ndarray
     sequence: np.ndarray
@@ -51,6 +52,7 @@ class Dataset:
     roles: dict[str, list[str]]
     sessions: int
     notes: list[str]
+    reading: dict[str, Any]  # the options that it was read with, as a record stores them
     carry: bool = False
     order_doubt: str = ""  # why the order of a subject's sessions is only the likeliest, if it is
 
@@ -65,26 +67,34 @@ class Dataset:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def description(self) -> dict[str, Any]:
-        """How the table was read, for the summary and the record of a run."""
-        return {
-            "source": self.table.name,
-            "rows": len(self.table),
-            "subjects": int(self.cells["subject"].nunique()),
-            "sessions": self.sessions,
-            "carry": self.carry,
-            "scored": int(self.scored.sum()),
-            "missed": int(self.missed.sum()),
-            "not_scored": int((~self.scored & ~self.missed).sum()),
-            "not_teaching": int((~self.learns & ~self.missed).sum()),
-            "roles": self.roles,
-            "labels": {
+    def response_masks(self, responses: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
+        """For each response of a model, under its first name: the trials on which it is scored."""
+        masks = {}
+        for names in responses:
+            masks[names[0]] = self.scored
+            for name in self.missing.keys() & names:
+                masks[names[0]] = masks[names[0]] & ~self.missing[name]
+        return masks
+
+    def description(self) -> Description:
+        return Description(
+            source=self.table.name,
+            rows=len(self.table),
+            subjects=int(self.cells["subject"].nunique()),
+            sessions=self.sessions,
+            carry=self.carry,
+            scored=int(self.scored.sum()),
+            missed=int(self.missed.sum()),
+            not_scored=int((~self.scored & ~self.missed).sum()),
+            not_teaching=int((~self.learns & ~self.missed).sum()),
+            roles=self.roles,
+            labels={
                 column.name: list(column.labels)
                 for column in self.columns
                 if isinstance(column.kind, Label | Cues) and not column.absent
             },
-            "notes": self.notes,
-        }
+            notes=self.notes,
+        )
 
 
 def open_table(data: Any, models: Sequence[Model], reading: Reading) -> Table:
@@ -116,7 +126,7 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
     levels = _levels(roles, timeline, by)
     check_reading(Draft(roles, timeline, encoded, list(levels), _flag(roles, "probe"), reading))
     missing = {name: encoded.missing(name) for name in encoded.values}
-    scored, learns, missed = _flags(roles, encoded, missing)
+    scored, learns, missed = _flags(roles, model, encoded, missing)
     _check_assumptions(roles, model, encoded, ~missed, learns)
 
     # A table that is in order needs no copies.
@@ -152,6 +162,7 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
         roles={role: columns for role, columns in roles.columns.items() if columns},
         sessions=int(timeline.session.max()) + 1,
         notes=list(dict.fromkeys([*table.notes, *_order_notes(roles, timeline, carry)])),
+        reading=as_stored(reading),
         carry=carry,
         order_doubt=timeline.order_doubt,
     )
@@ -182,7 +193,7 @@ def _check_assumptions(
             assumptions.check_coding(
                 roles, name, kind, np.where(counts, encoded.values[name], np.nan)
             )
-    if type(model).miscoded is not Model.miscoded:  # spares a large table the copy
+    if model.may_object():  # spares a large table the copy
         assumptions.check_model(roles, model, encoded.values, learns)
 
 
@@ -227,7 +238,7 @@ def _refuse_lost_file(table: Table, unanswered: np.ndarray, choice: str, rest: l
 
 
 def _flags(
-    roles: Roles, encoded: Encoded, missing: dict[str, np.ndarray]
+    roles: Roles, model: Model, encoded: Encoded, missing: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which rows are scored, which teach, and which are misses."""
     kinds = {name: encoded.columns[name].kind for name in encoded.columns if name in missing}
@@ -235,16 +246,19 @@ def _flags(
     responses = [i for i, kind in enumerate(kinds.values()) if kind.response]
     last_response = responses[-1]
     for i, (name, kind) in enumerate(kinds.items()):
-        if isinstance(kind, Choice):
+        if isinstance(kind, Choice) and not kind.occasional:
             missed |= missing[name]
         elif isinstance(kind, Label) and responses[0] < i < last_response and roles[name]:
             # A state with the code of a miss was never reached.
             missed |= missing[name] & ~roles.left_blank(roles[name][0])
-    scored, learns = ~missed & ~_flag(roles, "forced"), ~missed & ~_flag(roles, "probe")
+    # A joint response needs all its parts, and a row is scored if it has any response.
+    lacking = [np.any([missing[name] for name in names], axis=0) for names in model.responses]
+    scored = ~missed & ~_flag(roles, "forced") & ~np.all(lacking, axis=0)
+    learns = ~missed & ~_flag(roles, "probe")
     for i, (name, kind) in enumerate(kinds.items()):
         if kind.response:
-            scored &= ~missing[name]
-        elif i > last_response:
+            continue
+        if i > last_response:
             learns &= ~missing[name]
         elif roles[name]:
             needed = ~missed if isinstance(kind, Label) else learns

@@ -90,3 +90,16 @@ def as_list(given: Any) -> list[str]:
     if isinstance(given, Iterable):
         return [part for item in given for part in as_list(item)]
     return [str(given)]
+
+
+def as_stored(reading: Reading) -> dict[str, Any]:
+    """The options as text, lists and mappings of text."""
+    stored: dict[str, Any] = dict(reading)
+    for name, value in reading.items():
+        if isinstance(value, Mapping):
+            stored[name] = {
+                k: v if isinstance(v, str) else ",".join(as_list(v)) for k, v in value.items()
+            }
+        elif not isinstance(value, str | bool):
+            stored[name] = as_list(value)
+    return stored

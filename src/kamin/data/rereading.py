@@ -1,18 +1,50 @@
 """Opening a fit's trials again, without asking what the fit has settled."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from kamin.core.model import Model
-from kamin.data.dataset import open_table
+from kamin.data.dataset import Dataset, open_table, read_dataset
 from kamin.data.dates import WAYS
+from kamin.data.description import Description
 from kamin.data.options import Reading, as_list
 from kamin.io.table import Table
 
 
-def reopen(
-    data: Any, model: Model, stored: Reading, given: Reading, read: Mapping[str, Any]
+def read_again(
+    data: Any, model: Model, stored: Any, given: Reading, by: Sequence[str], read: Description
+) -> Dataset:
+    """Any of a fit's trials, from the user's own data. The arguments are those of `_reopen`."""
+    table, reading = _reopen(data, model, stored, given, read)
+    dataset, options = read_dataset(table, model, reading, by), read.labels.get("choice")
+    found = dataset.description().labels.get("choice", ())
+    if options and {*found} < {*options} and "offered" not in reading["columns"]:
+        # A part of the data may lack an option that entered the fit's softmax.
+        return read_dataset(table, model, reading | {"options": options}, by)
+    return dataset
+
+
+def read_own_copy(
+    frame: pd.DataFrame, model: Model, stored: Any, by: Sequence[str], read: Description
+) -> Dataset:
+    """The input as a fit's `trials` has it, which is no longer in several files."""
+    roles, stated = read.roles, stored.get("columns", {})
+    columns = {role: roles[role] for role in ("subject",) if role in roles}
+    if re.match(r"[\d,]+ files in ", read.source) and stated.get("session") not in ("", "none"):
+        file = "path_file" if "path_file" in frame else "file"
+        keys = frame.filter({*roles.get("subject", ()), *roles.get("session", ())} - {file})
+        with_file = keys.assign(**{file: frame[file]})
+        if with_file.duplicated().sum() < keys.assign(_=0).duplicated().sum():
+            columns["session"] = list(dict.fromkeys([*roles.get("session", ()), file]))
+    return read_again(frame, model, stored, {"columns": columns}, by, read)
+
+
+def _reopen(
+    data: Any, model: Model, stored: Reading, given: Reading, read: Description
 ) -> tuple[Table, Reading]:
     """The table, and the options to read it with.
 
@@ -24,7 +56,7 @@ def reopen(
         read: the fit's `Dataset.description`.
     """
     reading = stored | given
-    if read["sessions"] > read["subjects"]:
+    if read.sessions > read.subjects:
         reading.setdefault("carry", False)
     columns = {**stored.get("columns", {}), **given.get("columns", {})}
     # A fit's own copy names its sessions anew, but their dates are written as they were.

@@ -1,19 +1,18 @@
-"""Datasets made from a dataset: some of its subjects, other responses, or a plain table."""
+"""Datasets made from a dataset: some of its subjects, other responses, or its columns by role."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import Choice, Cues, Label, Number, Numbers, Offered, Timing
+from kamin.core.columns import Choice, Cues, Label, Number, Numbers, Offered
 from kamin.data.dataset import Dataset
-from kamin.data.encoding import JOIN
-from kamin.data.expressions import evaluate
-from kamin.data.ignored import SIMULATED
+from kamin.data.encoding import JOIN, recoded
 from kamin.data.roles import combined, first_rows, varies_within
+from kamin.errors import InputError
 
 
 def subject_numbers(dataset: Dataset) -> np.ndarray:
@@ -111,39 +110,24 @@ def model_columns(dataset: Dataset) -> dict[str, Any]:
     return columns | {"forced": present & ~dataset.scored, "probe": present & ~dataset.learns}
 
 
-def as_input(
-    dataset: Dataset, others: Sequence[Dataset], was: Mapping[str, Any]
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A table that reads as the dataset without its misses, and the options to read it with.
-
-    `others` are the same trials as other models read them, and `was` is how the input was read.
-    """
-    frame, roles, reading = places(dataset), dict[str, Any](), {"carry": was.get("carry", False)}
-    for own in (dataset, *others):
-        later = () if own is dataset else consequences(own)
-        frame = {n: c for n, c in model_columns(own).items() if n not in later} | frame
-        for column in own.columns:
-            name, kind, table = column.name, column.kind, own.table
-            if isinstance(kind, Choice):
-                reading.setdefault("options", {label: label for label in column.labels})
-            if isinstance(kind, Cues | Timing) and name in own.roles:
-                roles[name] = was.get("columns", {}).get(name, own.roles[name])
-                for read in own.roles[name]:
-                    sources = [read] if table.find(read) else evaluate(table, read)[1]
-                    frame |= {s: table.frame[s].array[own.rows] for s in sources}
-            elif isinstance(kind, Numbers):
-                roles[name] = list(column.labels)
-            elif name == "stimulus" and name in frame:
-                roles[name] = name
-    columns = {c.name: None for own in (dataset, *others) for c in own.columns if c.absent}
-    unread = {name: None for name in columns if name not in frame}
-    for own in others:  # a role may be named only if every model reads it
-        roles = {name: roles[name] for name in roles if name in {c.name for c in own.columns}}
-    if "outcome" in frame:  # the rows that lack it are marked as probes
-        frame["outcome"] = np.nan_to_num(frame["outcome"])
-    frame[SIMULATED] = ""  # so that what the fit has settled is not asked again
-    answered = pd.DataFrame(frame)[~dataset.missed].reset_index(drop=True)
-    return answered, reading | {"columns": unread | roles}
+def with_trials_of(made: Dataset, changed: Collection[str], own: Dataset) -> Dataset:
+    """One model's dataset with what another has done, in the `changed` columns, on its trials."""
+    theirs, values = {column.name: column for column in made.columns}, dict(own.values)
+    needed = [*consequences(own), *(c.name for c in own.columns if c.kind.response)]
+    if lacking := [name for name in needed if name not in changed or name not in made.values]:
+        raise InputError(
+            f"One model reads the {lacking[0]}, which another does not simulate. Recover them one "
+            "at a time."
+        )
+    for column in (c for c in own.columns if c.name in changed and c.name in values):
+        if column.name not in made.values:
+            continue
+        values[column.name], labels = made.values[column.name], theirs[column.name].labels
+        if isinstance(column.kind, Label) and {*labels} == {*column.labels}:
+            values[column.name] = recoded(values[column.name], labels, list(column.labels))
+    return replace(
+        own, values=values, sequence=made.sequence, scored=made.scored, learns=made.learns
+    )
 
 
 def consequences(dataset: Dataset) -> list[str]:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 
 from kamin.core.mistakes import is_users
 from kamin.engine.program import Program, Row
+from kamin.engine.xla import source_file
 
 # Besides these, any operation that turns floats into whole numbers or flags is a decision.
 _STEPWISE = frozenset({"atan2", "ceil", "floor", "rem", "round", "sign", "sort", "top_k"})
@@ -47,10 +48,8 @@ def _decides(trace: Any, inputs: Sequence[Any]) -> bool:
 
 def _bodies(equation: Any) -> list[Any]:
     """The code inside a call, loop or branch. A library's function with its own slope is smooth."""
-    if equation.primitive.name == "custom_jvp_call":
-        source = equation.params["call_jaxpr"].jaxpr.debug_info.func_filename
-        if not is_users(source or "?"):
-            return []
+    if equation.primitive.name == "custom_jvp_call" and not is_users(source_file(equation)):
+        return []
     values = [*equation.params.values(), *equation.params.get("branches", ())]
     return [value for value in values if hasattr(value, "eqns")]
 

@@ -1,6 +1,6 @@
 """A model's latents and log-likelihood on each recorded row."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -12,28 +12,27 @@ import pandas as pd
 from kamin.core.columns import Trial
 from kamin.data.dataset import Dataset
 from kamin.engine.frozen import Frozen
-from kamin.engine.program import Program, Row, flags
+from kamin.engine.program import Program, Row, flags, lacking
 from kamin.engine.record import Recorder, spread
 from kamin.engine.tracing import sources
-from kamin.parameters.assignment import Assignment
-
-Values = Mapping[str, Any]  # for each parameter a number, or an array with one for each cell
+from kamin.io.sheets import name_key
+from kamin.parameters.map import ParameterMap, Values
 
 
 def replay_trials(
-    assignment: Assignment, dataset: Dataset, values: Values, label: str | None = None
+    parameters: ParameterMap, dataset: Dataset, values: Values, label: str | None = None
 ) -> dict[str, np.ndarray]:
     """The new columns of a replay, with an entry for every row of the input."""
-    program, theta, rows = _prepared(assignment, dataset, values)
+    program, theta, rows = _prepared(parameters, dataset, values)
     return _replayed(program, theta, rows, dataset, label)
 
 
 def replay_later(
-    assignment: Assignment, dataset: Dataset, values: Values
+    parameters: ParameterMap, dataset: Dataset, values: Values
 ) -> Callable[[], dict[str, np.ndarray]]:
     """`replay_trials` once it is needed, by the model's code as it is now."""
-    program, theta, rows = _prepared(assignment, dataset, values)
-    if type(assignment.model).__module__.startswith("kamin."):  # which does not change
+    program, theta, rows = _prepared(parameters, dataset, values)
+    if type(parameters.model).__module__.startswith("kamin."):  # which does not change
         return cache(partial(_replayed, program, theta, rows, dataset, None))
     frozen = Frozen(program, theta[0], {name: column[0] for name, column in rows.items()})
     return cache(partial(_replayed, frozen, theta, rows, dataset, None))
@@ -59,10 +58,11 @@ def _replayed(
     # A cell that could not be fitted has no values, and so no latents.
     unfitted = np.isnan(theta).any(axis=2)[dataset.unit, dataset.slot][dataset.cell]
 
+    likelihoods = {"log_lik", *(f"log_lik_{c.name}" for c in dataset.columns if c.kind.response)}
     columns: dict[str, np.ndarray] = {}
     for name in recorder.names:
         record = records.pop(name).astype(float, copy=False)
-        if name == "log_lik":
+        if name in likelihoods:
             record[~dataset.scored] = 0
         else:
             record[unfitted] = np.nan
@@ -80,33 +80,24 @@ def _in_input_order(record: np.ndarray, dataset: Dataset) -> np.ndarray:
     return placed
 
 
+def free_names(names: Iterable[str], inputs: Iterable[str]) -> list[str]:
+    """The names of new columns, beside an input that may have taken some."""
+    taken, free = set(map(name_key, inputs)), dict[str, None]()
+    for name in names:
+        while name_key(name) in taken or name in free:
+            name += "_replay"
+        free[name] = None
+    return list(free)
+
+
 def beside_input(dataset: Dataset, columns: Mapping[str, Any], lean: bool = False) -> pd.DataFrame:
     """The input with new columns. One whose name is taken gets the ending `_replay`.
 
     With `lean`, the input's columns may be categories, which take less memory.
     """
     frame = dataset.table.typed(dataset.roles.get("subject", []), lean)
-    new = {}
-    for name, values in columns.items():
-        while dataset.table.find(name) or name in new:
-            name += "_replay"
-        new[name] = values
+    new = dict(zip(free_names(columns, dataset.table.frame), columns.values(), strict=True))
     return pd.concat([frame, pd.DataFrame(new, frame.index, copy=False)], axis=1)
-
-
-def for_each_model(
-    dataset: Dataset, replays: Mapping[str, Callable[[], dict[str, Any]]], lean: bool = False
-) -> list[pd.DataFrame]:
-    """For each model, the input beside its name and its replay, with the columns of all models."""
-    new = {name: replay() for name, replay in replays.items()}
-    rows, blank = len(dataset.table), np.broadcast_to(np.nan, len(dataset.table))
-    blanks = {column: blank for columns in new.values() for column in columns}
-    parts = []
-    for i, (name, columns) in enumerate(new.items()):
-        model = pd.Categorical.from_codes([i], list(new)).repeat(rows) if lean else name
-        own = blanks | columns if lean else columns
-        parts.append(beside_input(dataset, {"model": model} | own, lean))
-    return parts
 
 
 @dataclass(frozen=True)
@@ -131,9 +122,9 @@ class Step:
         return "\n  ".join([self.place, *lines])
 
 
-def step_trials(assignment: Assignment, dataset: Dataset, values: Values) -> Iterator[Step]:
+def step_trials(parameters: ParameterMap, dataset: Dataset, values: Values) -> Iterator[Step]:
     """Replay in plain Python, with nothing compiled."""
-    program, thetas, rows = _prepared(assignment, dataset, values)
+    program, thetas, rows = _prepared(parameters, dataset, values)
     state = None
     for i, cell in enumerate(dataset.cell):
         theta, row = thetas[dataset.unit[cell]], {name: rows[name][i] for name in rows}
@@ -149,18 +140,17 @@ def step_trials(assignment: Assignment, dataset: Dataset, values: Values) -> Ite
 
 
 def _prepared(
-    assignment: Assignment, dataset: Dataset, values: Values
+    parameters: ParameterMap, dataset: Dataset, values: Values
 ) -> tuple[Program, np.ndarray, dict[str, np.ndarray]]:
     """The program, `theta` for each unit, and the rows."""
-    theta = np.zeros((dataset.unit.max() + 1, dataset.slot.max() + 1, len(values)))
-    for i, value in enumerate(values.values()):
-        theta[dataset.unit, dataset.slot, i] = value
-    rows = dataset.values | flags(
+    theta = parameters.of_units(values, dataset.unit, dataset.slot)
+    rows = dataset.values | lacking(parameters.model, dataset)
+    rows |= flags(
         learns=(dataset.learns | dataset.missed, True),
         missed=(dataset.missed, False),
         slot=(dataset.slot[dataset.cell], 0),
     )
-    return assignment.program(dataset.columns, list(values)), theta, rows
+    return Program(parameters, dataset.columns), theta, rows
 
 
 def _columns_read(

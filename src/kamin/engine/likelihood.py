@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +14,12 @@ from kamin.data.dataset import Dataset
 from kamin.engine.decisions import takes_decisions
 from kamin.engine.forward import kernel, suits_numbers
 from kamin.engine.kernels import Kernel, device_for, has_gpu
-from kamin.engine.program import Program, flags
+from kamin.engine.program import Program, flags, lacking
 from kamin.engine.slopes import WithFiniteSlopes
 from kamin.engine.stimuli import stimuli_apart
 from kamin.engine.tracing import Traced
 from kamin.parallel.threads import side_by_side, thread_count
+from kamin.parameters.map import ParameterMap
 
 TILE = 64  # lanes that run in step: eight vectors, whose state stays in the nearest cache
 TILES_PER_CALL = 64
@@ -44,12 +46,13 @@ class Likelihood:
 
     travels_once = True
 
-    def __init__(self, program: Program, dataset: Dataset, free: int) -> None:
-        """The gradient is taken in the first `free` parameters of the program."""
-        program, dataset, order = stimuli_apart(program, dataset)
+    def __init__(self, parameters: ParameterMap, dataset: Dataset) -> None:
+        self.parameters, free = parameters, len(parameters.free)
+        program, dataset, order = stimuli_apart(Program(parameters, dataset.columns), dataset)
         keep = np.flatnonzero(~dataset.missed)
         cell = dataset.cell[keep]
-        rows = {name: values[keep] for name, values in dataset.values.items()} | flags(
+        whole = dataset.values | lacking(program.model, dataset)
+        rows = {name: values[keep] for name, values in whole.items()} | flags(
             scored=(dataset.scored[keep], True),
             learns=(dataset.learns[keep], True),
         )
@@ -87,28 +90,26 @@ class Likelihood:
         in_a_lane = max(1, traced.state_size * (1 + self.slots * free))
         self._width = min(self._width, max(1, MOST_IN_A_TILE // in_a_lane))
         self.digest = traced.digest
-        self._kernels = {
-            count: Kernel(
-                traced,
-                f"gradient {count} {sorted(rows)}",
-                kernel(program, count, traced.lane_axis),
-                traced.runs_alone,
-            )
-            for count in (free, 0)
-        }
-        # Compiled only if it is ever called.
-        self._careful_kernel = Kernel(
-            traced,
-            f"finite slopes {free} {sorted(rows)}",
-            kernel(WithFiniteSlopes(**vars(program)), free, traced.lane_axis),
-            traced.runs_alone,
-        )
+        self._program, self._traced, self._flags = program, traced, sorted(rows)
+        self._kernels: dict[tuple[int, bool], Kernel] = {}  # shared with every copy
 
-    def __call__(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For `theta` of shape (slot, parameter, point) and each point's unit: both results.
+    def _kernel(self, careful: bool = False) -> Kernel:
+        """With this many derivatives. A `careful` one counts a slope that is not finite as 0."""
+        if (key := (self._free, careful)) not in self._kernels:
+            program, traced = self._program, self._traced
+            if careful:
+                program = WithFiniteSlopes(program.parameters, program.columns)
+            function = kernel(program, self._free, traced.lane_axis)
+            job = f"gradient {key} {self._flags}"
+            self._kernels.setdefault(key, Kernel(traced, job, function, traced.runs_alone))
+        return self._kernels[key]
 
-        The gradient has shape (slot, free parameter, point).
+    def __call__(self, values: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log-likelihood of each point's unit, and its gradient.
+
+        `values` and the gradient have the shape (slot, free parameter, point).
         """
+        theta = self.parameters.theta(values)
         count = self._count[unit]
         point = np.repeat(np.arange(len(unit)), count)
         sequence = np.arange(len(point)) + (self._offset[unit] - np.cumsum(count) + count)[point]
@@ -116,12 +117,12 @@ class Likelihood:
             order = np.argsort(self._rank[sequence], kind="stable")
             point, sequence = point[order], sequence[order]
         theta, spans = theta.take(point, axis=-1), self._spans.take(sequence, axis=1)
-        results = self._lanes(self._kernels[self._free], theta, spans)
+        results = self._lanes(self._kernel(), theta, spans)
         is_finite = np.isfinite(results)
         lacks_slope = is_finite[0] & ~is_finite.all(axis=0)
         if lacks_slope.any():
             theta, spans = theta[..., lacks_slope], spans[:, lacks_slope]
-            results[1:, lacks_slope] = self._lanes(self._careful_kernel, theta, spans)[1:]
+            results[1:, lacks_slope] = self._lanes(self._kernel(careful=True), theta, spans)[1:]
         sums = np.array([np.bincount(point, result, len(unit)) for result in results], float)
         return sums[0], sums[1:].reshape(self.slots, self._free, len(unit))
 
@@ -130,6 +131,20 @@ class Likelihood:
         plain = copy.copy(self)
         plain._free = 0
         return plain
+
+    def holding(self, values: Mapping[str, float]) -> "Likelihood":
+        """With other values of fixed parameters, or with the last free ones fixed too."""
+        held = copy.copy(self)
+        held.parameters = self.parameters.holding(values)
+        held._free = min(self._free, len(held.parameters.free))
+        assert held.parameters.names == self.parameters.names
+        return held
+
+    def slopes_in_held(self, values: np.ndarray, unit: np.ndarray, count: int) -> np.ndarray:
+        """The gradient (parameter, point) in the `count` parameters that `holding` has fixed."""
+        wider = copy.copy(self)
+        wider._free += count
+        return np.asarray(wider(values, unit)[1][:, self._free :].sum(axis=0))
 
     def up_to(self, wanted: np.ndarray) -> "Likelihood":
         """Of only some trials of the dataset, which must come first in their sequences."""

@@ -1,6 +1,6 @@
 """What happens to one subject on one row, in simulation, replay and every fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -31,10 +31,18 @@ def begin(model: Model, blank: Trial) -> Any:
 
 
 def advance(
-    model: Model, state: Any, trial: Trial, learns: Any = None, act: Act = as_recorded
+    model: Model,
+    state: Any,
+    trial: Trial,
+    learns: Any = None,
+    act: Act = as_recorded,
+    lacks: Mapping[str, Any] = {},
 ) -> tuple[Any, dict[str, Any], Any]:
-    """The next state, the latents and the log-likelihood. `learns` is None if every row does."""
-    log_lik, probabilities = jnp.zeros(()), {}
+    """The next state, the latents and the log-likelihood.
+
+    `learns` is None if every row does. `lacks` is true for a response that this row is without.
+    """
+    log_lik, probabilities, shares = jnp.zeros(()), {}, {}
     for names in model.responses:
         with blamed_on(model.respond):
             distribution = model.respond(_copy(state), trial.before(names[0]))
@@ -44,17 +52,21 @@ def advance(
                 )
             trial = act(trial, names, distribution)
             response = tuple(trial[name] for name in names)
+            if names[0] in lacks:
+                response = where(lacks[names[0]], _stand_in(model, trial, names), response)
             log_prob = distribution.log_prob(response if len(names) > 1 else response[0])
             if jnp.shape(log_prob):
                 raise ModelError(
                     f"The distribution of {names[0]} must be that of one response, but has shape "
                     f"{jnp.shape(log_prob)}"
                 )
-        log_lik += log_prob
         if len(names) == 1 and isinstance(model.kinds[names[0]], Choice):
-            name = "p_chosen" if len(model.responses) == 1 else f"p_{names[0]}"
+            name = "p_chosen" if _choices(model) == 1 else f"p_{names[0]}"
             probabilities[name] = jnp.exp(log_prob)
-
+        if names[0] in lacks:
+            log_prob = jnp.where(lacks[names[0]], 0.0, log_prob)
+        log_lik += log_prob
+        shares[f"log_lik_{names[0]}"] = log_prob
     with blamed_on(model.learn):
         learned, latents = state_and_columns(
             model.learn(_copy(state), trial), state, "learn", "latents"
@@ -62,7 +74,20 @@ def advance(
     if learns is not None:
         with blamed_on(model.skip):
             learned = where(learns, learned, shaped_like(model.skip(_copy(state), trial), state))
-    return learned, probabilities | latents, log_lik
+    return learned, probabilities | latents | (shares if len(shares) > 1 else {}), log_lik
+
+
+def _choices(model: Model) -> int:
+    return sum(isinstance(kind, Choice) for kind in model.kinds.values())
+
+
+def _stand_in(model: Model, trial: Trial, names: tuple[str, ...]) -> tuple[Any, ...]:
+    """A response to score where there is none. A blank has no finite gradient, even if masked."""
+    kinds = [model.kinds[name] for name in names]
+    return tuple(
+        kind.present(0 if isinstance(kind, Choice) else 0.5, trial.sizes[name])
+        for name, kind in zip(names, kinds, strict=True)
+    )
 
 
 def _copy(state: Any) -> Any:

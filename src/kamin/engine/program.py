@@ -1,7 +1,7 @@
 """A model bound to a table's columns, as functions of a vector of parameter values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,24 +11,36 @@ import numpy as np
 from kamin.core.columns import Column, Trial
 from kamin.core.model import Model
 from kamin.core.parameters import split_name
+from kamin.data.dataset import Dataset
 from kamin.engine import loop
 from kamin.errors import ModelError, unknown
+from kamin.parameters.map import ParameterMap
 
 Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Program:
-    """The parameters in `names` are data; the rest are compiled in, at their defaults.
+    """`theta` has a row for each slot (see `Dataset`), laid out as `parameters` says.
 
-    `theta` has a row for each slot (see `Dataset`) and a column for each name. Besides the
-    model's columns, a row holds `@learns`, `@missed` and `@slot` only if the data need them.
+    Besides the model's columns, a row holds the flags that begin with `@` only if the data need
+    them: `@learns`, `@missed`, `@slot`, and `@lacks_rating` for one response of several.
     """
 
-    model: Model
+    parameters: ParameterMap
     columns: Sequence[Column]
-    names: Sequence[str]
-    tied: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def model(self) -> Model:
+        return self.parameters.model
+
+    @property
+    def names(self) -> list[str]:
+        return self.parameters.names
+
+    @property
+    def tied(self) -> Mapping[str, str]:
+        return self.parameters.tied
 
     def bound(self, theta: Any, row: Row) -> Model:
         """The model with the values that hold on this row."""
@@ -111,7 +123,10 @@ class Program:
     def step(self, theta: Any, state: Any, row: Row) -> tuple[Any, dict[str, Any], Any]:
         """Replay one recorded row."""
         model = self.bound(theta, row)
-        learned, latents, log_lik = loop.advance(model, state, self.trial(row), row.get("@learns"))
+        lacks = {name: row[flag] for name in model.kinds if (flag := f"@lacks_{name}") in row}
+        learned, latents, log_lik = loop.advance(
+            model, state, self.trial(row), row.get("@learns"), lacks=lacks
+        )
         if "@missed" in row:
             learned = loop.where(row["@missed"], state, learned)
         return learned, latents, log_lik
@@ -120,3 +135,9 @@ class Program:
 def flags(**arrays: tuple[np.ndarray, Any]) -> dict[str, np.ndarray]:
     """Of (array, usual value) pairs, the arrays that are not usual throughout, as a row's flags."""
     return {f"@{name}": array for name, (array, usual) in arrays.items() if (array != usual).any()}
+
+
+def lacking(model: Model, dataset: Dataset) -> dict[str, np.ndarray]:
+    """The flags of the responses that some scored trials are without."""
+    masks = dataset.response_masks(model.responses)
+    return flags(**{f"lacks_{n}": (dataset.scored & ~mask, False) for n, mask in masks.items()})

@@ -9,7 +9,8 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.extend.random import define_prng_impl
+
+from kamin.engine import xla
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -32,7 +33,7 @@ def _places(shape: tuple[int, ...], stream: int) -> Array:
     return jnp.arange(math.prod(shape), dtype="uint64").reshape(shape) + np.uint64(stream << 62)
 
 
-SPLITMIX = define_prng_impl(
+SPLITMIX = xla.define_generator(
     key_shape=(2,),
     seed=lambda seed: _words(jnp.asarray(seed, "uint64")),
     fold_in=lambda key, number: _words(_mixed(key, number)),

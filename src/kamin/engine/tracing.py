@@ -10,7 +10,7 @@ import numpy as np
 
 from kamin.core.mistakes import is_users
 from kamin.engine.scalars import ELEMENTWISE
-from kamin.engine.xla import is_key
+from kamin.engine.xla import is_key, source_file
 
 LARGE_STATE = 64  # numbers; a larger state is not for vector code across lanes, if it is indexed
 
@@ -78,7 +78,7 @@ def _nested(jaxpr: Any) -> Iterator[Any]:
 def _hides_code(name: str, equation: Any) -> bool:
     """A callback or a user's own derivative can change while the trace stays the same."""
     if name == "custom_jvp_call":
-        return is_users(equation.params["call_jaxpr"].jaxpr.debug_info.func_filename or "?")
+        return is_users(source_file(equation))
     return "callback" in name
 
 

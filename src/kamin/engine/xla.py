@@ -16,6 +16,7 @@ import jax.numpy as jnp
 
 _log = logging.getLogger("kamin")
 
+USUAL_GENERATOR = "threefry2x32"
 OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_copy_insertion_use_region_analysis": True,  # or a write may copy its whole table
@@ -113,3 +114,23 @@ def from_bytes(content: bytes, device: Any) -> Compiled | None:
 
 def is_key(array: Any) -> bool:
     return hasattr(array, "dtype") and jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def define_generator(**parts: Any) -> Any:
+    """A generator for `jax.random` from its functions, or JAX's own if it cannot be defined."""
+    if not is_plain():
+        try:
+            from jax.extend.random import define_prng_impl
+
+            return define_prng_impl(**parts)
+        except Exception as error:
+            _log.debug("No generator of kamin's own: %r", error)
+    return USUAL_GENERATOR
+
+
+def source_file(equation: Any) -> str:
+    """The file of a function with its own derivative, or "?" if this JAX does not tell."""
+    try:
+        return str(equation.params["call_jaxpr"].jaxpr.debug_info.func_filename or "?")
+    except (AttributeError, KeyError):
+        return "?"

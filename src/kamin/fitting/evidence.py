@@ -16,7 +16,7 @@ class _Tilted:
 
     def __init__(self, search: Search, likelihood: Likelihood, units: np.ndarray) -> None:
         axes = list(search.priors.values())
-        self._posterior = Objective(likelihood, axes, list(search.plan.fixed.values()))
+        self._posterior = Objective(likelihood, axes)
         self._value, self._units = likelihood.without_gradient(), units
         self.discrete = False  # the objective has its own guard
         self.centre, self.sd = np.reshape(
@@ -29,7 +29,7 @@ class _Tilted:
 
     def log_lik(self, z: Floats, member: np.ndarray) -> Floats:
         posterior = self._posterior
-        theta = posterior.theta(posterior.values(np.clip(z, posterior.low, posterior.high))[0])
+        theta = posterior.in_slots(posterior.values(np.clip(z, posterior.low, posterior.high))[0])
         total = self._value(theta, self._units[member])[0] + posterior.log_prior(z)[0]
         return np.where(np.isfinite(total), total - self._normal(z)[0], -np.inf)
 

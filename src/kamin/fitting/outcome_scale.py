@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from kamin.core.columns import Response
+from kamin.core.model import Model
 from kamin.core.parameters import Parameter
 from kamin.data.dataset import Dataset
-from kamin.data.options import option
 from kamin.engine.likelihood import Likelihood
 from kamin.errors import InputError
-from kamin.fitting.spec import Plan
 from kamin.parameters.initial import (
     initial_notes,
     initials_of,
-    left_to_outcomes,
     starting_values,
     teaching_outcomes,
 )
+from kamin.parameters.map import ParameterMap
+from kamin.remedies import Option
 
 
 def outcome_scale(dataset: Dataset) -> float:
@@ -31,61 +31,80 @@ def outcome_scale(dataset: Dataset) -> float:
     return 1.0
 
 
-def check_scale(plan: Plan, dataset: Dataset) -> None:
+def check_scale(name: str, model: Model, dataset: Dataset) -> None:
     """Refuse outcomes for which a rule is not defined."""
-    size, most = (
-        np.abs(teaching_outcomes(dataset)).max(initial=0),
-        plan.assignment.model.largest_outcome,
-    )
+    size, most = np.abs(teaching_outcomes(dataset)).max(initial=0), model.largest_outcome
     if size > most:
         column = dataset.roles["outcome"][0]
-        term = f"`{column}`" if column in dataset.table.frame else f"({column})"
+        plain = column if column.isidentifier() else f"`{column}`"
+        term = plain if column in dataset.table.frame else f"({column})"
         raise InputError(
-            f"{plan.name} assumes outcomes of at most {most:g}, and these reach {size:g}. Use "
-            f"{option('--column', f'outcome={term} / {size / most:.15g}')}."
+            f"{name} assumes outcomes of at most {most:g}, and these reach {size:g}. Use ",
+            Option("columns", {"outcome": f"{term} / {size / most:.15g}"}),
+            ".",
         )
 
 
-def with_initial(plan: Plan, dataset: Dataset) -> Plan:
-    """Give an unset `initial` the value that the outcomes call for, or centre a free one there."""
-    model = plan.assignment.model
+def with_initial(
+    parameters: ParameterMap, dataset: Dataset
+) -> tuple[ParameterMap, tuple[str, ...]]:
+    """Give an unset `initial` the value that the outcomes call for, or centre a free one there.
+
+    Also returns notes on what was done.
+    """
+    model, free, fixed = parameters.model, dict(parameters.free), dict(parameters.fixed)
     starts = starting_values(model, initials_of(model, True), teaching_outcomes(dataset))
-    free, fixed, notes = dict(plan.free), dict(plan.fixed), list(plan.notes)
+    notes = []
     for name, value in starts.items():
         if name in free:
-            free[name] = replace(free[name], default=value / outcome_scale(dataset), units=1)
-        elif name in left_to_outcomes(plan.assignment):
+            centred = replace(free[name].declared, default=value / outcome_scale(dataset), units=1)
+            free[name] = replace(free[name], declared=centred)
+        elif name in parameters.defaults and name in initials_of(model):
             fixed[name] = value
             notes += initial_notes({name: value})
-        elif name in plan.assignment.defaults():
+        elif name in parameters.defaults:
             notes.append(
                 f"The outcomes lie around {value:g}, and this model starts naive, at 0. If the "
                 f"subjects knew what to expect, free {name}."
             )
-    return replace(plan, free=free, fixed=fixed, notes=tuple(notes))
+    return replace(parameters, free=free, fixed=fixed), tuple(notes)
 
 
-def sizes(plan: Plan, dataset: Dataset, likelihood: Likelihood) -> dict[str, float]:
+def sizes(dataset: Dataset, likelihood: Likelihood) -> dict[str, float]:
     """The unit of each free parameter in these data, so that pounds and pence fit alike."""
+    declared = {name: free.declared for name, free in likelihood.parameters.free.items()}
     scale = outcome_scale(dataset)
-    units = {name: _declared_units(name, parameter) for name, parameter in plan.free.items()}
+    units = {name: _declared_units(parameter) for name, parameter in declared.items()}
     if scale != 1 and None in units.values():
-        units |= _found_units(plan, dataset, likelihood, units)
-    responses = [c.name for c in dataset.columns if isinstance(c.kind, Response)]
-    size = np.quantile(abs(dataset.values[responses[0]][dataset.scored]), 0.99) if responses else 1
-    return {
-        n: scale ** (units[n] or 0) * (size or 1) ** p.response_units for n, p in plan.free.items()
-    }
+        units |= _found_units(dataset, likelihood, units)
+    responses = _response_sizes(dataset)
+    found = {}
+    for name, parameter in declared.items():
+        response = responses.get(parameter.response or next(iter(responses), ""), 1.0)
+        found[name] = scale ** (units[name] or 0) * response**parameter.response_units
+        if parameter.slope_of:  # a slope of 1 then moves its parameter by about 1
+            column = dataset.values[parameter.slope_of[1]][~dataset.missed]
+            found[name] /= float(np.sqrt(np.mean(column**2))) or 1.0
+    return found
 
 
-def _declared_units(name: str, parameter: Parameter) -> int | None:
+def _response_sizes(dataset: Dataset) -> dict[str, float]:
+    """The size of a large value of each continuous response."""
+    sizes = {}
+    for name in (c.name for c in dataset.columns if isinstance(c.kind, Response)):
+        given = np.abs(dataset.values[name][dataset.response_masks([[name]])[name]])
+        sizes[name] = float(np.quantile(given, 0.99)) if given.any() else 1.0
+    return {name: size or 1.0 for name, size in sizes.items()}
+
+
+def _declared_units(parameter: Parameter) -> int | None:
     if parameter.units is not None:
         return parameter.units
     return 0 if math.isfinite(parameter.high - parameter.low) else None
 
 
 def _found_units(
-    plan: Plan, dataset: Dataset, likelihood: Likelihood, declared: dict[str, int | None]
+    dataset: Dataset, likelihood: Likelihood, declared: dict[str, int | None]
 ) -> dict[str, int | None]:
     """The powers of the outcome's unit that leave the likelihood unchanged when the unit changes.
 
@@ -93,24 +112,23 @@ def _found_units(
     d/ds at fixed parameters + sum(power * parameter * gradient), and must be 0 everywhere.
     """
     scale, points, step = outcome_scale(dataset), 8 * len(declared), 1e-6
-    generator = np.random.default_rng(0)
+    generator, parameters = np.random.default_rng(0), likelihood.parameters
     typical = [
         np.clip((p.default or 0.2) * generator.uniform(0.3, 1, points), p.low, p.high)
-        for p in plan.free.values()
+        for p in (free.declared for free in parameters.free.values())
     ]
     # Probe at unit scale, where the defaults are sensible whatever their units.
-    carried = [
-        name == "initial" or plan.assignment.model.parameter(name).units == 1 for name in plan.fixed
-    ]
+    carried = {
+        name: value
+        for name, value in parameters.fixed.items()
+        if name == "initial" or parameters.model.parameter(name).units == 1
+    }
     unit = np.resize(np.unique(dataset.unit[dataset.cell[dataset.scored]]), points)
 
     def at(s: float) -> tuple[np.ndarray, np.ndarray]:
-        fixed = [
-            v * (s / scale if c else 1) for v, c in zip(plan.fixed.values(), carried, strict=True)
-        ]
-        theta = np.array([*typical, *(np.full(points, value) for value in fixed)])
         scaled = likelihood.with_scaled("outcome", s / scale)
-        return scaled(np.tile(theta, (likelihood.slots, 1, 1)), unit)
+        scaled = scaled.holding({name: value * s / scale for name, value in carried.items()})
+        return scaled(np.tile(typical, (likelihood.slots, 1, 1)), unit)
 
     (log_lik, gradient), (shifted, _) = at(1), at(1 + step)
     terms, change = (gradient.sum(axis=0) * typical).T, (shifted - log_lik) / step

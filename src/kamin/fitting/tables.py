@@ -1,6 +1,7 @@
 """The tables of a fit: subjects and group."""
 
-from collections.abc import Collection, Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -10,27 +11,15 @@ import pandas as pd
 from kamin.core.columns import Choice, Offered, Response
 from kamin.data.dataset import Dataset
 from kamin.errors import InputError
+from kamin.fitting.record import ModelRecord
+from kamin.fitting.scores import SCORES
 from kamin.fitting.search.estimates import Estimates
-from kamin.fitting.spec import Plan
+from kamin.fitting.spec import FitSpec
+from kamin.parameters.formulas import INTERCEPT
+from kamin.parameters.map import ParameterMap
 
-STATISTICS = (
-    *("log_lik", "n_trials", "converged", "flags", "aic", "bic", "log_evidence"),
-    *("log_posterior", "log_lik_chance", "log_evidence_laplace", "log_evidence_sampled"),
-    *("cv_subjects", "cv_later"),
-)
-
-
-def per_cell(estimates: Estimates, plan: Plan, dataset: Dataset) -> Estimates:
-    """From (unit, coordinate) to (cell, parameter). What a unit has once, each of its cells has."""
-    shape = len(estimates.value), dataset.slot.max() + 1, len(plan.free)
-    return Estimates(
-        *(
-            array.reshape(shape)[dataset.unit, dataset.slot]
-            if array.ndim > 1
-            else array[dataset.unit]
-            for array in estimates
-        )
-    )
+SHARED = "shared"  # the term of a shared parameter in `group`
+STATISTICS = ("n_trials", "converged", "flags", "log_posterior", "log_lik_chance", *SCORES)
 
 
 def telling(dataset: Dataset) -> np.ndarray:
@@ -38,57 +27,78 @@ def telling(dataset: Dataset) -> np.ndarray:
     return np.asarray((dataset.scored_per_cell > 0) & ~_constant(dataset))
 
 
-def estimated_values(plan: Plan, dataset: Dataset, estimates: Estimates) -> dict[str, np.ndarray]:
+def estimated_values(
+    names: Sequence[str], dataset: Dataset, estimates: Estimates
+) -> dict[str, np.ndarray]:
     """Each cell's estimates. A unit with no scored trial, or a constant response, has none."""
     known = (np.bincount(dataset.unit, telling(dataset)) > 0)[dataset.unit]
-    return dict(zip(plan.free, np.where(known, estimates.value.T, np.nan), strict=True))
+    return dict(zip(names, np.where(known, estimates.value.T, np.nan), strict=True))
+
+
+def flags_of(
+    parameters: ParameterMap, dataset: Dataset, estimates: Estimates
+) -> dict[str, np.ndarray]:
+    """For each flag, the cells that have it."""
+    fitted = _is_fitted(dataset, estimates)
+    gain = np.where(fitted, estimates.log_lik, np.nan) - chance_of(dataset)
+    flags = {
+        "no trials": dataset.scored_per_cell == 0,
+        "constant response": _constant(dataset),
+        "not converged": telling(dataset) & ~(estimates.converged & fitted),
+        "no better than chance": 2 * gain < chi_squared_95(len(parameters.free)),
+    }
+    marks = {"at bound": estimates.at_bound, "not identified": estimates.unidentified}
+    for flag, marked in marks.items():
+        for name, cells in zip(parameters.free, marked.T, strict=True):
+            flags[f"{name} {flag}"] = cells & fitted
+    return flags
 
 
 def subject_table(
-    plan: Plan,
+    spec: FitSpec,
     dataset: Dataset,
     estimates: Estimates,
+    flags: Mapping[str, np.ndarray],
     scores: Mapping[str, np.ndarray],
     member: np.ndarray,
+    of_shared: Mapping[str, float],
 ) -> pd.DataFrame:
-    """`estimates` are of cells. `scores` are of members, whose cells share them evenly."""
-    for name in (*plan.free, *dataset.cells.columns[1:]):
-        if name in ("subject", "model", *STATISTICS) or (
-            name in plan.free and name in dataset.cells
-        ):
+    """One model's rows of `subjects`. The arguments are those of `assemble`."""
+    names, shared = list(spec.parameters.free), len(spec.parameters.shared)
+    for name in (*names, *dataset.cells.columns[1:]):
+        if name in ("subject", "model", *STATISTICS) or (name in names and name in dataset.cells):
             raise InputError(f"The results already have a column {name!r}. Rename yours.")
-    trials, free = dataset.scored_per_cell, len(plan.free)
-    constant, log_lik = _constant(dataset), estimates.log_lik
-    fitted = (trials > 0) & ~constant & np.isfinite(log_lik)
-    log_lik, chance = np.where(fitted, log_lik, np.nan), chance_of(dataset)
-    converged = estimates.converged & fitted
-    sharing = np.bincount(member + 1, fitted)[member + 1]
-    share = np.where(fitted, 1 / np.maximum(sharing, 1), np.nan)
+    trials, fitted = dataset.scored_per_cell, _is_fitted(dataset, estimates)
+    log_lik = np.where(fitted, estimates.log_lik, np.nan)
+    cells_of_member = np.bincount(member + 1, fitted)[member + 1]
+    of_member = np.where(fitted, 1 / np.maximum(cells_of_member, 1), np.nan)
+    of_all = 1 / max(fitted.sum(), 1)  # what each cell bears of the shared parameters
+    bic_penalty = (len(names) - shared) * np.log(np.maximum(trials, 1))
+    bic_penalty += shared * of_all * np.log(max(trials[fitted].sum(), 1))
 
-    flags = {"no trials": trials == 0, "constant response": constant}
-    flags["not converged"] = ~converged & ~constant & (trials > 0)
-    flags["no better than chance"] = 2 * (log_lik - chance) < chi_squared_95(free)
-    for flag, marked in (
-        ("at bound", estimates.at_bound),
-        ("not identified", estimates.unidentified),
-    ):
-        for name, column in zip(plan.free, marked.T, strict=True):
-            flags[f"{name} {flag}"] = column & fitted
+    values = estimated_values(names, dataset, estimates)
     errors = np.where(fitted[:, None], estimates.se, np.nan)
     columns = {
-        "model": plan.name,
-        **estimated_values(plan, dataset, estimates),
-        **{f"{name}_se": se for name, se in zip(plan.free, errors.T, strict=True)},
+        "model": spec.name,
+        **values,
+        **spec.model.derived(values),
+        **{f"{name}_se": se for name, se in zip(names, errors.T, strict=True)},
         "log_lik": log_lik,
         "n_trials": trials,
-        "converged": converged,
+        "converged": estimates.converged & fitted,
         "flags": _joined(flags),
-        "aic": 2 * free - 2 * log_lik,
-        "bic": free * np.log(np.maximum(trials, 1)) - 2 * log_lik,
+        "aic": 2 * (len(names) - shared + shared * of_all) - 2 * log_lik,
+        "bic": bic_penalty - 2 * log_lik,
         "log_evidence": None,
-        "log_lik_chance": chance,
-    } | {name: values[member] * share for name, values in scores.items()}
+        "log_lik_chance": chance_of(dataset),
+    }
+    for name, each in scores.items():
+        columns[name] = each[member] * of_member + of_shared.get(name, 0) * of_all
     return pd.concat([dataset.cells, pd.DataFrame(columns)], axis=1)
+
+
+def _is_fitted(dataset: Dataset, estimates: Estimates) -> np.ndarray:
+    return np.asarray(telling(dataset) & np.isfinite(estimates.log_lik))
 
 
 def _constant(dataset: Dataset) -> np.ndarray:
@@ -96,13 +106,13 @@ def _constant(dataset: Dataset) -> np.ndarray:
     constant = np.zeros(len(dataset.cells), bool)
     for column in dataset.columns:
         if isinstance(column.kind, Response):
-            responses = pd.Series(dataset.values[column.name][dataset.scored])
-            each = responses.groupby(dataset.cell[dataset.scored])
+            given = dataset.response_masks([[column.name]])[column.name]
+            each = pd.Series(dataset.values[column.name][given]).groupby(dataset.cell[given])
             constant[each.min().index] |= (each.min() == each.max()).to_numpy()
     return constant
 
 
-def _joined(flags: dict[str, np.ndarray]) -> list[str]:
+def _joined(flags: Mapping[str, np.ndarray]) -> list[str]:
     names = np.array(list(flags), object)
     return ["; ".join(names[row]) for row in np.array(list(flags.values())).T]
 
@@ -112,7 +122,10 @@ def chance_of(dataset: Dataset) -> np.ndarray:
     responses = [column for column in dataset.columns if column.kind.response]
     if not all(isinstance(column.kind, Choice) for column in responses):
         return np.full(len(dataset.cells), np.nan)
-    options = [np.full(len(dataset.cell), len(column.labels)) for column in responses]
+    options = [
+        np.where(dataset.missing.get(c.name, False), 1, np.full(len(dataset.cell), len(c.labels)))
+        for c in responses
+    ]
     for column in dataset.columns:
         if isinstance(column.kind, Offered) and not column.absent:
             options[0] = dataset.values[column.name].sum(axis=1)
@@ -125,36 +138,47 @@ def chi_squared_95(degrees: int) -> float:
     return float(degrees * (1 - variance + NormalDist().inv_cdf(0.95) * variance**0.5) ** 3)
 
 
-def stacked(tables: Sequence[pd.DataFrame], parameters: Collection[str]) -> pd.DataFrame:
+def stacked(tables: Sequence[pd.DataFrame], records: Mapping[str, ModelRecord]) -> pd.DataFrame:
     """Several models' tables as one, with all estimates before all errors and statistics."""
     table = pd.concat(tables, ignore_index=True)
+    parameters = {name for record in records.values() for name in record.free}
     errors = {f"{name}_{end}" for name in parameters for end in ("se", "low", "high")}
     return table[sorted(table, key=lambda column: (column in STATISTICS, column in errors))]
 
 
-def group_table(subjects: pd.DataFrame, plans: Sequence[Plan], by: Sequence[str]) -> pd.DataFrame:
-    """Summaries of the subjects' estimates, in which each subject counts once."""
+def summary_rows(subjects: pd.DataFrame, names: list[str], by: list[str]) -> list[dict[str, Any]]:
+    """`group` where no group is fitted: summaries of the estimates, with each subject once."""
+    groups = {"": subjects.groupby("subject", sort=False)[names].mean()}
+    for levels, part in subjects.groupby(by, sort=False) if by else ():
+        if len(part) > 1:
+            groups[f"[{', '.join(f'{c}={v}' for c, v in zip(by, levels, strict=True))}]"] = part
     rows = []
-    for plan in plans:
-        own, names = subjects[subjects["model"] == plan.name], list(plan.free)
-        each = own.groupby("subject", sort=False)[names].mean()
-        groups = {"": each}
-        for levels, part in own.groupby(list(by), sort=False) if by else ():
-            if len(part) > 1:
-                groups[f"[{', '.join(f'{c}={v}' for c, v in zip(by, levels, strict=True))}]"] = part
-        for name in names:
-            for level, group in groups.items():
-                values = group[name].dropna()
-                rows.append((plan.name, name, f"mean{level}", values.mean(), values.sem()))
-                rows.append((plan.name, name, f"median{level}", values.median(), np.nan))
-                rows.append((plan.name, name, f"sd{level}", values.std(), np.nan))
-    return pd.DataFrame(rows, columns=["model", "parameter", "term", "estimate", "se"])
+    for name, (level, group) in itertools.product(names, groups.items()):
+        values = group[name].dropna()
+        summaries = {
+            "mean": (values.mean(), values.sem()),
+            "median": (values.median(), np.nan),
+            "sd": (values.std(), np.nan),
+        }
+        for term, (estimate, se) in summaries.items():
+            rows.append({"parameter": name, "term": term + level, "estimate": estimate, "se": se})
+    return rows
 
 
-def effects_table(rows: Mapping[str, Sequence[Mapping[str, Any]]]) -> pd.DataFrame:
-    """`group` of a hierarchical fit, from each model's rows."""
+def group_table(rows: Mapping[str, Sequence[Mapping[str, Any]]], has_group: bool) -> pd.DataFrame:
+    """`group`, from each model's rows."""
     table = pd.DataFrame([{"model": model, **row} for model, own in rows.items() for row in own])
-    first = ["model", "parameter", "term", "estimate", "se", "low", "high"]
-    first += ["p_positive" if "p_positive" in table and "p" not in table else "p"]
-    first, last = [*first, "natural", "natural_low", "natural_high"], ["scale", "statement"]
+    first = ["model", "parameter", "term", "estimate", "se"]
+    if not has_group:
+        return table.reindex(columns=first)
+    test = "p_positive" if "p_positive" in table and "p" not in table else "p"
+    first += ["low", "high", test, "natural", "natural_low", "natural_high"]
+    last = ["scale", "statement"]
     return table.reindex(columns=[*first, *(c for c in table if c not in first + last), *last])
+
+
+def effect_rows(group: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `group` that are effects of a formula."""
+    rows = group.reindex(columns=list(dict.fromkeys([*group, "scale", "statement"])))
+    on_link = rows["scale"].notna() & ~rows["scale"].isin(["natural", "correlation"])
+    return rows[on_link & ~rows["term"].astype(str).str.match(rf"{INTERCEPT}$|link_sd(\[|$)")]

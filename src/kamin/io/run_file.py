@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kamin.errors import InputError
-from kamin.io.upgrade import upgrade
+from kamin.io.upgrade import kind_of, upgrade
 from kamin.version import FORMAT_VERSION, __version__
 
 RECORD = "run.json"
@@ -36,14 +37,26 @@ class Holds(StrEnum):
 def write_run(folder: Path, run: Mapping[str, Any], names: Iterable[str]) -> None:
     """Write the record of the named files, which are in the folder already."""
     stored = {"format_version": FORMAT_VERSION, "kamin_version": __version__, **run}
+    stored.pop("files", None)
     stored["files"] = {name: file_hash(folder / name) for name in names}
     stored = json.loads(json.dumps(stored))  # as it will be read
     stored[OWN_HASH] = _record_hash(stored)
     (folder / RECORD).write_text(json.dumps(stored, indent=2) + "\n", encoding="utf-8")
 
 
-def read_run(folder: Path) -> dict[str, Any]:
+def open_run(folder: Path) -> dict[str, Any]:
     """A folder's record, in today's format."""
+    run = read_run(folder)
+    try:
+        return upgrade(run, partial(verified, folder, run))
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise _changed(folder / RECORD) from error
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    """A folder's record as it is stored, with what the folder holds."""
     path = folder / RECORD
     try:
         run = dict(json.loads(path.read_bytes()))
@@ -56,7 +69,7 @@ def read_run(folder: Path) -> dict[str, Any]:
         has_hash = version > 1 or stated is not None
         if has_hash and stated != _record_hash(run):
             raise _changed(path)
-        return upgrade(run)
+        return run | {"holds": kind_of(run)}
     except InputError:
         raise
     except OSError as error:

@@ -1,5 +1,6 @@
 """A table as a CSV, TSV or Parquet file, and back."""
 
+import csv
 import itertools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -85,6 +86,11 @@ def write_bids_table(frame: pd.DataFrame, path: Path) -> None:
     """A small TSV file as BIDS has it: `n/a` for a blank, and quotes only where needed."""
     table = pa.table([_defused(_as_arrow(frame[column])) for column in frame], list(frame))
     table.to_pandas().to_csv(path, sep="\t", na_rep="n/a", index=False, lineterminator="\n")
+
+
+def read_written_header(path: Path) -> list[str]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(restored(pa.array(next(csv.reader(file)))).to_pylist())
 
 
 def read_written_table(path: Path, text: Iterable[str]) -> pd.DataFrame:

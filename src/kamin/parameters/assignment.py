@@ -1,15 +1,14 @@
 """What `set` says about a model's parameters: a value, several, a distribution, or a tie."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from kamin.catalogue import Named, as_setting
-from kamin.core.columns import Column
 from kamin.core.model import Model
 from kamin.core.parameters import split_name
-from kamin.engine.program import Program
 from kamin.errors import InputError, unknown
+from kamin.parameters.map import Free, ParameterMap
 
 T = TypeVar("T")
 
@@ -22,8 +21,10 @@ class Assignment:
     given: dict[str, Any]
     tied: dict[str, str]
 
-    def program(self, columns: Sequence[Column], names: Sequence[str]) -> Program:
-        return Program(self.model, columns, names, self.tied)
+    def varying(self, names: Iterable[str]) -> ParameterMap:
+        """The map in which these parameters take any values, and the rest have their defaults."""
+        free = {name: Free(self.model.parameter(name)) for name in names}
+        return ParameterMap(self.model, free, tied=self.tied)
 
     def numbers(self) -> dict[str, float]:
         """The given values, where each must be one number."""

@@ -33,7 +33,8 @@ def initials_of(model: Model, even_if_naive: bool = False) -> list[str]:
 
 def left_to_outcomes(assignment: Assignment) -> list[str]:
     """Those that nothing was said about."""
-    return [name for name in initials_of(assignment.model) if name in assignment.defaults()]
+    unsaid = assignment.defaults()
+    return [name for name in initials_of(assignment.model) if name in unsaid]
 
 
 def starting_values(model: Model, names: Sequence[str], outcomes: np.ndarray) -> dict[str, float]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, Protocol
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,18 +27,19 @@ class Link:
     high: float
 
     def value(self, x: Any) -> tuple[Floats, Floats]:
-        """The parameter at `x`, and its derivative."""
+        """The parameter at `x`, and its derivative. `x` may be NumPy's or JAX's."""
+        xp = _library(x)
         if math.isfinite(self.low) and math.isfinite(self.high):
-            share = 1 / (1 + np.exp(-x))
+            share = 1 / (1 + xp.exp(-x))
             width = self.high - self.low
-            return self.low + width * share, width * share / (1 + np.exp(x))
+            return self.low + width * share, width * share / (1 + xp.exp(x))
         if math.isfinite(self.low):
-            rise = np.exp(x)
+            rise = xp.exp(x)
             return self.low + rise, rise
         if math.isfinite(self.high):
-            fall = np.exp(-x)
+            fall = xp.exp(-x)
             return self.high - fall, fall
-        return x, np.ones_like(x)
+        return x, xp.ones_like(x)
 
     def inverse(self, value: Any) -> Any:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -56,10 +58,12 @@ class Probit(Link):
     """The normal distribution function between two limits."""
 
     def value(self, x: Any) -> tuple[Floats, Floats]:
-        from scipy.special import ndtr  # slow to import, and only this link needs it
+        import scipy.special  # slow to import, and only this link needs it
 
-        width = self.high - self.low
-        return self.low + width * ndtr(x), width * np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+        xp, width = _library(x), self.high - self.low
+        share = scipy.special.ndtr(x) if xp is np else jax.scipy.special.ndtr(x)
+        value: Any = self.low + width * share
+        return value, width * xp.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
 
     def inverse(self, value: Any) -> Any:
         from scipy.special import ndtri
@@ -69,6 +73,10 @@ class Probit(Link):
     @property
     def name(self) -> str:
         return "probit"
+
+
+def _library(x: Any) -> Any:
+    return jax.numpy if isinstance(x, jax.Array) else np
 
 
 class Prior(Protocol):

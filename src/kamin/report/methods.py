@@ -1,17 +1,18 @@
 """The methods section of a report, from the record of what ran."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from kamin.analysis.checks.check import Check
 from kamin.analysis.describe import bases_of
 from kamin.analysis.recovery.result import Recovery
 from kamin.core.model import Model
-from kamin.errors import counted
+from kamin.errors import counted, listing
+from kamin.fitting.methods import METHODS
+from kamin.fitting.record import ModelRecord
+from kamin.fitting.scores import HELD_OUT, SCORES
 from kamin.report.words import joined
 from kamin.results.fit import Fit
-from kamin.results.summary import CRITERIA, METHOD_NAMES
 
 REFERENCES = {
     "Huys et al., 2011": (
@@ -59,17 +60,17 @@ def equations(model: Model) -> str:
 
 
 def fit_methods(fit: Fit, check: Check | None) -> Iterator[str]:
-    settings, data = fit.run["settings"], fit.run["data"]
-    records = {name: settings | record for name, record in settings["models"].items()}
-    counts = f"{counted(data['scored'], 'response')} of {counted(data['subjects'], 'subject')}"
+    settings, data = fit.record.settings, fit.record.data
+    records = settings.models
+    counts = f"{counted(data.scored, 'response')} of {counted(data.subjects, 'subject')}"
     opening = [
-        f"We modelled {counts} with kamin {fit.run['kamin_version']}, using "
+        f"We modelled {counts} with kamin {fit.record.kamin_version}, using "
         f"{joined(list(records))}."
     ]
-    if data["missed"]:
-        opening.append(f"{counted(data['missed'], 'missed trial')} neither counted nor taught.")
-    if data["sessions"] > data["subjects"]:
-        how = "carried on across" if settings["reading"].get("carry") else "started afresh in all"
+    if data.missed:
+        opening.append(f"{counted(data.missed, 'missed trial')} neither counted nor taught.")
+    if data.sessions > data.subjects:
+        how = "carried on across" if data.carry else "started afresh in all"
         opening.append(f"Learning {how} sessions.")
     yield " ".join(opening)
     ways: dict[str, list[str]] = {}
@@ -80,91 +81,73 @@ def fit_methods(fit: Fit, check: Check | None) -> Iterator[str]:
     if len(fit.comparison) > 1:
         yield " ".join(_comparison(fit))
     if check:
-        yield check_methods(check, drawn=bool(fit.distributions))
+        yield check_methods(check)
 
 
-def _estimation(record: Mapping[str, Any]) -> Iterator[str]:
-    method, each = record["method"], " and ".join(["subject", *record["by"]])
-    if "group" not in record:
-        where = "within the bounds below" if method == "mle" else "under the priors below"
+def _estimation(record: ModelRecord) -> Iterator[str]:
+    method, group = METHODS[record.method], record.group
+    has_formula = any(free.formula for free in record.free.values())
+    if group:
         yield (
-            f"Parameters were estimated for each {each} by {METHOD_NAMES[method]} {where}, with "
-            "exact gradients from several starting points. Standard errors come from the Hessian."
+            "On the scale of their links, the subjects' parameters were taken to be normally "
+            f"distributed, with a {group.covariance} covariance."
         )
-        return
-    yield (
-        "On the scale of their links, the subjects' parameters were taken to be normally "
-        f"distributed, with a {record['group']['covariance']} covariance."
-    )
-    if has_formula := any("formula" in free for free in record["free"].values()):
+    if has_formula:
         yield "Their means followed the formulas below."
-    if method == "em":
+    each = " and ".join(["subject", *record.by])
+    yield method.paragraph.format(each=each, mcmc=group.mcmc if group else None)
+    if has_formula and method.with_formula:
+        yield method.with_formula
+    if record.shared:
         yield (
-            "The group was estimated by expectation-maximisation (Huys et al., 2011), finished by "
-            "importance sampling. A subject's estimate is the posterior mean on the link's scale."
-        )
-        if has_formula:
-            yield "Effects were tested with t statistics, with the subject as the unit."
-    else:
-        run = record["group"]["mcmc"]
-        sampler = (
-            "the No-U-Turn sampler" if method == "nuts" else "Metropolis-within-Gibbs sampling"
-        )
-        yield (
-            f"The posterior was drawn by {sampler} under the priors below, in {run['chains']} "
-            f"chains of {run['sweeps']:,} steps. The group's R-hat was at most {run['r_hat']:.3f}, "
-            f"and its effective sample size at least {run['ess']:,.0f} (Vehtari et al., 2021)."
+            f"All subjects shared one value of {listing(record.shared)}, which was estimated with "
+            "everything else refitted at each step."
         )
 
 
 def _comparison(fit: Fit) -> Iterator[str]:
     table = fit.comparison
-    score = table["ranked_by"][0]
-    how = {
-        "log_evidence": ", from Laplace's approximation",
-        "bic": "",
-        "ibic": " (Huys et al., 2011)",
-    }
-    yield f"Models were ranked by {CRITERIA[score]}{how.get(score, ', from importance sampling')}."
-    if "cv_subjects" in table:
-        yield (
-            "They were also cross-validated: over subjects, in up to ten folds, and by forecasting "
-            "the last quarter of each subject's trials from the rest."
-        )
+    score = SCORES[table["ranked_by"][0]]
+    yield f"Models were ranked by {score.label}{score.source}."
+    if ways := [score.source for score in HELD_OUT if score.name in table]:
+        yield f"They were also cross-validated: {', and '.join(ways)}."
     if "frequency" in table:
         yield (
             f"Random-effects selection (Stephan et al., 2009) on the same score, with a "
-            f"prior count of {fit.run['settings'].get('prior_count', 1):g} for each model, gave "
+            f"prior count of {fit.record.settings.prior_count:g} for each model, gave "
             "protected exceedance probabilities (Rigoux et al., 2014)."
         )
 
 
-def check_methods(check: Check, drawn: bool) -> str:
-    settings = check.run["settings"]
+def check_methods(check: Check) -> str:
+    settings = check.record.settings
+    values = "their estimated parameters"
+    if settings.drawn:
+        values = "parameters drawn from their posteriors"
     return (
         f"As a predictive check (Palminteri et al., 2017), we simulated the sessions of "
-        f"{counted(settings['subjects'], 'subject')} {settings['replicates']:,} times, with "
-        f"{'parameters drawn from their posteriors' if drawn else 'their estimated parameters'}. "
-        f"Each model made its own responses, with {settings['outcomes']}."
+        f"{counted(settings.subjects, 'subject')} {settings.replicates:,} times, with "
+        f"{values}. Each model made its own responses, with {settings.outcomes}."
     )
 
 
 def recovery_methods(recovery: Recovery) -> Iterator[str]:
-    settings = recovery.run["settings"]
+    settings = recovery.record.settings
     yield (
         "We assessed recovery (Wilson and Collins, 2019) with kamin "
-        f"{recovery.run['kamin_version']}. "
+        f"{recovery.record.kamin_version}. "
         f"{recovery.headline().replace('Simulated', 'We simulated', 1)} The true values came from "
         "the distributions below, and were never starting points of a fit."
     )
     if len(recovery.confusion):
         yield (
             "Every model was fitted to every study. Each study, and each subject, selected the "
-            f"model with the best {CRITERIA[settings['ranked_by']]}. Ties shared the count."
+            f"model with the best {SCORES[settings.ranked_by].label}. Ties shared the count."
         )
     if len(recovery.power):
+        yield "An effect counted as found if its 95% interval excluded 0 and lay on the true side."
+    if any(settings.effect.values()):
         yield (
-            "An effect counted as found if its 95% interval excluded 0 and lay on the true side."
-            + " Half of each study's subjects were treated, and the term entered the formula of "
-            "every free parameter." * any(settings["effect"].values())
+            "Half of each study's subjects were treated, and the term entered the formula of every "
+            "free parameter."
         )

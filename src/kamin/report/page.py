@@ -1,44 +1,48 @@
 """A fit, a recovery or a predictive check as one self-contained HTML page."""
 
 import base64
-import html
 import io
-import logging
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
 import matplotlib
 import pandas as pd
 
-from kamin.analysis.checks.check import Check, check
-from kamin.analysis.recorded import effect_rows, models_of
+from kamin.analysis.checks.check import Check
 from kamin.analysis.recovery.result import Recovery
-from kamin.catalogue import AnyModel, find_model
-from kamin.errors import InputError, listing
+from kamin.core.model import Model
+from kamin.errors import listing
+from kamin.fitting.methods import METHODS
+from kamin.fitting.record import ModelRecord
+from kamin.fitting.scores import HELD_OUT, SCORES
+from kamin.fitting.tables import effect_rows
 from kamin.report import check_plots, methods, plots, words
 from kamin.report.series import Trials
 from kamin.report.style import COLOURS, Picture, axes
 from kamin.results.fit import Fit
-from kamin.results.summary import CRITERIA, values_text
+from kamin.results.summary import values_text
 
 MOST_ROWS = 100  # of a table on the page; the CSV files have them all
 MOST_PICTURES = 12  # in a section
-MOST_CHECKED = 3  # models
-SIMULATED_TRIALS = 1_500_000  # for each model, beyond which the check takes only some subjects
 
 
-def page(result: Fit | Recovery | Check, **checking: Any) -> str:
-    """`checking` has keywords for `check`, which the page of a fit runs itself, and `model`."""
-    try:
-        return _page(result, checking)
-    except Exception as error:  # results that took long must not be lost to a picture
-        warnings.warn(f"report.html has only the summary: {error!r}", RuntimeWarning, stacklevel=2)
-        return f'<!doctype html><meta charset="utf-8"><pre>{html.escape(str(result))}</pre>'
+@dataclass(frozen=True)
+class FitPage:
+    """All that the page of a fit shows. `no_check` and `no_trials` say why a part is missing."""
+
+    fit: Fit
+    models: Mapping[str, Model]  # those whose code is at hand
+    check: Check | None
+    no_check: str
+    check_was_asked: bool
+    trials: Trials | None  # under the best model
+    no_trials: str
 
 
-def _page(result: Fit | Recovery | Check, checking: Mapping[str, Any]) -> str:
+def page(content: FitPage | Recovery | Check) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("kamin.report"),
         autoescape=True,
@@ -49,17 +53,18 @@ def _page(result: Fit | Recovery | Check, checking: Mapping[str, Any]) -> str:
     templates.filters |= {"number": words.number, "listing": listing, "values": values_text}
     templates.globals |= {"picture": _picture, "plots": plots, "check_plots": check_plots}
     templates.globals |= {"most_rows": MOST_ROWS, "most_pictures": MOST_PICTURES}
-    if isinstance(result, Fit):
-        name, context = "fit", _of_fit(result, checking)
-    elif isinstance(result, Recovery):
-        name, context = "recovery", _of_recovery(result)
+    record = content.fit.record if isinstance(content, FitPage) else content.record
+    if isinstance(content, FitPage):
+        name, context = "fit", _of_fit(content)
+    elif isinstance(content, Recovery):
+        name, context = "recovery", _of_recovery(content)
     else:
-        name, context = "check", _of_check(result)
+        name, context = "check", _of_check(content)
     cited = [*context["methods"], *(own["citation"] for own in context.get("about", {}).values())]
     return templates.get_template(f"{name}.html").render(
         context,
-        run=result.run,
-        settings=result.run["settings"],
+        run=record,
+        settings=record.settings,
         references=methods.references(cited),
     )
 
@@ -78,66 +83,56 @@ def _picture(plot: Callable[..., Any], *arguments: Any, rows: int = 0, **more: A
     return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def _attempt(work: Callable[[], Any]) -> tuple[Any, str]:
-    """A part of the page, or why it is missing."""
-    try:
-        return work(), ""
-    except InputError as error:
-        return None, str(error)
-
-
-def _of_fit(fit: Fit, checking: Mapping[str, Any]) -> dict[str, Any]:
-    names, records = list(fit.comparison["model"]), fit.run["settings"]["models"]
-    own, checking = checking.get("model"), {k: v for k, v in checking.items() if k != "model"}
-    models = dict(zip(names, names, strict=True)) | (models_of(fit, own) if own else {})
-    checked, no_check = _attempt(lambda: _quick_check(fit, list(models.values()), checking))
-    trials, no_trials = _attempt(lambda: Trials.of(fit, models[names[0]]))
-    keys = ["subject", *fit.run["settings"]["by"]]
-    subjects = {name: fit.subjects[fit.subjects["model"] == name] for name in names}
-    best = subjects[names[0]].set_index("subject")[[*records[names[0]]["free"], "flags"]]
-    attention = list(words.fit_attention(fit, checked))
-    if no_check and any(checking.values()):
-        attention.insert(0, f"The predictive check could not be run. {no_check}")
-        logging.getLogger("kamin").warning(attention[0])
+def _of_fit(content: FitPage) -> dict[str, Any]:
+    fit, check, trials = content.fit, content.check, content.trials
+    names, records = list(fit.comparison["model"]), fit.record.settings.models
+    keys = ["subject", *fit.record.settings.by]
+    subjects = {name: fit.subjects_of(name) for name in names}
+    best = subjects[names[0]].set_index("subject")[[*records[names[0]].free, "flags"]]
+    attention = list(words.fit_attention(fit, check))
+    if content.no_check and content.check_was_asked:
+        attention.insert(0, f"The predictive check could not be run. {content.no_check}")
+    held_out = {"model": ""}
+    for score in (score for score in HELD_OUT if f"{score.name}_se" in fit.comparison):
+        held_out |= {f"{score.name}_difference": score.label, f"{score.name}_se": "SE"}
     return {
         "fit": fit,
-        "answer": list(words.fit_answer(fit, checked)),
+        "answer": list(words.fit_answer(fit, check)),
         "attention": attention,
-        "criterion": CRITERIA[fit.comparison["ranked_by"][0]],
+        "criterion": SCORES[fit.comparison["ranked_by"][0]],
+        "held_out": held_out,
         "effects": effect_rows(fit.group),
-        "subjects": {n: _flagged_first(subjects[n], [*keys, *records[n]["free"]]) for n in names},
-        "check": checked,
-        "no_check": no_check,
+        "subjects": {n: _flagged_first(subjects[n], [*keys, *records[n].free]) for n in names},
+        "check": check,
+        "no_check": content.no_check,
         "trials": trials,
-        "no_trials": no_trials,
+        "no_trials": content.no_trials,
         "viewer": trials and trials.packed() | {"colours": COLOURS, "captions": _captions(best)},
-        "about": {name: _about(fit, name, models[name]) for name in names},
-        "methods": list(methods.fit_methods(fit, checked)),
+        "about": {name: _about(records[name], content.models.get(name)) for name in names},
+        "methods": list(methods.fit_methods(fit, check)),
     }
 
 
-def _quick_check(fit: Fit, models: list[AnyModel], checking: Mapping[str, Any]) -> Check:
-    data = fit.run["data"]
-    rows = data["scored"] + data["missed"] + data["not_scored"]
-    replicates = min(max(SIMULATED_TRIALS // rows, 40), 100)
-    return check(
-        fit,
-        models[:MOST_CHECKED],
-        replicates=replicates,
-        subjects=max(1, SIMULATED_TRIALS * data["subjects"] // (rows * replicates)),
-        seed=fit.run["seed"],
-        **checking,
-    )
-
-
-def _about(fit: Fit, name: str, given: AnyModel) -> dict[str, Any]:
-    """What only the model's own code can say, if that is at hand."""
-    found, _ = _attempt(lambda: find_model(models_of(fit, given)[name]))
-    if not found:
-        return {"citation": "", "equations": "", "meanings": {}}
-    model, free = found.model, fit.run["settings"]["models"][name]["free"]
-    meanings = {parameter: model.parameter(parameter).doc for parameter in free}
-    return {"citation": model.citation, "equations": methods.equations(model), "meanings": meanings}
+def _about(record: ModelRecord, model: Model | None) -> dict[str, Any]:
+    """A model's part of the methods. Some of it only the model's own code can say."""
+    method, free = METHODS[record.method], record.free.values()
+    columns = {}
+    if not method.searches_a_box:
+        columns["link"] = "link"
+    if method.uses_priors:
+        columns["prior"] = "prior"
+    stated = {
+        "sd_prior": "prior of the SD",
+        "effect_priors": "prior of effects",
+        "formula": "formula",
+    }
+    columns |= {key: title for key, title in stated.items() if any(getattr(f, key) for f in free)}
+    return {
+        "columns": columns,
+        "citation": model.citation if model else "",
+        "equations": methods.equations(model) if model else "",
+        "meanings": {name: model.parameter(name).doc for name in record.free} if model else {},
+    }
 
 
 def _flagged_first(own: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
@@ -166,10 +161,10 @@ def _of_recovery(recovery: Recovery) -> dict[str, Any]:
 
 
 def _of_check(checked: Check) -> dict[str, Any]:
-    settings = checked.run["settings"]
+    settings = checked.record.settings
     return {
         "check": checked,
         "answer": [words.check_answer(checked, m) for m in checked.statistics["model"].unique()],
-        "attention": settings["notes"],
-        "methods": [methods.check_methods(checked, settings["drawn"])],
+        "attention": settings.notes,
+        "methods": [methods.check_methods(checked)],
     }

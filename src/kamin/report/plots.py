@@ -8,15 +8,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from kamin.analysis.checks.behaviour import periods
-from kamin.analysis.recorded import effect_rows
+from kamin.analysis.fitted import fitted_model
 from kamin.catalogue import AnyModel
 from kamin.data.subsets import places_in_session, subject_numbers
 from kamin.errors import InputError, unknown
+from kamin.fitting.scores import SCORES
+from kamin.fitting.tables import effect_rows
 from kamin.io.cells import is_numeral, sorted_labels
-from kamin.report.series import Trials, latents_of
+from kamin.report.series import Trials
 from kamin.report.style import BLUE, COLOURS, GREY, axes, legend, line_style, plain, short
 from kamin.results.fit import Fit
-from kamin.results.summary import CRITERIA
 
 
 def named(what: str, given: str | None, known: Any) -> str:
@@ -46,8 +47,8 @@ def plot_estimates(
     fit: Fit, parameter: str | None = None, model: str | None = None, ax: Any = None
 ) -> Figure:
     """A histogram of the subjects' estimates: by group if there is one, and else by flag."""
-    model, settings = named("model", model, fit.comparison["model"]), fit.run["settings"]
-    parameter = named("free parameter", parameter, settings["models"][model]["free"])
+    model, settings = named("model", model, fit.comparison["model"]), fit.record.settings
+    parameter = named("free parameter", parameter, settings.models[model].free)
     own = fit.subjects[fit.subjects["model"] == model].dropna(subset=parameter)
     ax, values = axes(ax), own[parameter]
     count = int(np.clip(np.sqrt(len(values)) * 1.5, 8, 30))
@@ -55,7 +56,7 @@ def plot_estimates(
         edges = np.geomspace(values.min(), values.max(), count + 1)
     else:
         edges = np.linspace(values.min() - 1e-9, values.max() + 1e-9, count + 1)
-    splits = [*settings.get("labels", ()), *settings["by"]]
+    splits = [*settings.labels, *settings.by]
     if split := next((name for name in splits if 1 < own[name].nunique() <= 4), None):
         parts = {
             level: values[own[split] == level] for level in sorted_labels([*own[split].unique()])
@@ -68,7 +69,7 @@ def plot_estimates(
         handles.append(ax.stairs(np.histogram(part, edges)[0], edges, fill=True, **look))
     if split or len(parts["flagged"]):
         legend(ax, handles, [f"{split} {part}" if is_numeral(part) else part for part in parts])
-    ax.set(xlabel=plain(parameter), ylabel="fits" if settings["by"] else "subjects")
+    ax.set(xlabel=plain(parameter), ylabel="fits" if settings.by else "subjects")
     ax.yaxis.get_major_locator().set_params(integer=True, nbins=5)
     return figure_of(ax)
 
@@ -94,7 +95,8 @@ def plot_comparison(fit: Fit, score: str | None = None, ax: Any = None) -> Figur
     score = named("comparison by", score, scores)
     gap, reach = table[f"{score}_difference"], 2 * table[f"{score}_se"].fillna(0)
     ax = _forest(ax, table["model"], gap, gap - reach, gap + reach)
-    ax.set_xlabel(f"difference in {CRITERIA.get(score, 'held-out log-likelihood')}")
+    label = "held-out log-likelihood" if SCORES[score].is_held_out else SCORES[score].label
+    ax.set_xlabel(f"difference in {label}")
     return figure_of(ax)
 
 
@@ -112,14 +114,14 @@ def _forest(ax: Any, labels: Any, middle: Any, low: Any, high: Any) -> Any:
 
 def plot_predictions(fit: Fit, ax: Any = None, trials: Trials | None = None) -> Figure:
     """The probability that each model gave the recorded choice, knowing all earlier ones."""
-    dataset, handles, names = (trials or Trials.of(fit)).dataset, [], []
+    dataset, handles, names = (trials or _trials(fit, None)).dataset, [], []
     period, early, numbers = periods(dataset)
     counts = dataset.scored & early
     ax = axes(ax)
     for i, model in enumerate(fit.comparison["model"][: len(COLOURS)]):
-        latents = latents_of(fit, model)
+        latents = fit.rows.latents(model)
         column = named("probability of a choice", None, (c for c in latents if c.startswith("p_")))
-        chance = latents[column].iloc[dataset.rows[counts]].groupby(period[counts]).mean()
+        chance = pd.Series(latents[column][dataset.rows[counts]]).groupby(period[counts]).mean()
         handles += ax.plot(np.take(numbers, chance.index), chance, **line_style(i))
         names.append(model)
     legend(ax, handles, names)
@@ -135,7 +137,7 @@ def plot_subject(
     ax: Any = None,
 ) -> Figure:
     """One subject's "choices" or "responses", "values" or "prediction errors", trial by trial."""
-    trials = Trials.of(fit, model)
+    trials = _trials(fit, model)
     dataset, panels = trials.dataset, trials.panels()
     everyone = list(dataset.cells["subject"].unique())
     number = everyone.index(named("subject", None if subject is None else str(subject), everyone))
@@ -161,6 +163,11 @@ def plot_subject(
         legend(ax, handles, list(panel.series))
     ax.set(xlabel="trial", ylabel=what)
     return figure_of(ax)
+
+
+def _trials(fit: Fit, model: AnyModel | None) -> Trials:
+    """Under the best model, unless another is given."""
+    return Trials.of(fit, fitted_model(fit, model or fit.comparison["model"].iloc[0]))
 
 
 def figure_of(ax: Any) -> Figure:

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.analysis.recorded import input_columns, models_of, recorded
-from kamin.catalogue import AnyModel
 from kamin.core.columns import Choice, Response
 from kamin.data.dataset import Dataset
 from kamin.data.roles import first_rows
 from kamin.data.subsets import places_in_session, subject_numbers
+from kamin.fitting.model_fit import Fitted
 from kamin.results.fit import Fit
 
 MOST_LINES = 6
@@ -28,13 +27,6 @@ class Panel:
     ticks: tuple[str, ...] = ()  # the labels of 0, 1, 2, ...
 
 
-def latents_of(fit: Fit, model: str) -> pd.DataFrame:
-    """A model's own columns of `trials`, with a row for each input row."""
-    new = fit.trials.iloc[:, len(input_columns(fit)) :]
-    own = new[new.iloc[:, 0] == model].iloc[:, 1:].dropna(axis=1, how="all")
-    return own.rename(columns=lambda name: name.replace("_replay", ""))
-
-
 @dataclass(frozen=True)
 class Trials:
     model: str
@@ -42,20 +34,22 @@ class Trials:
     latents: pd.DataFrame  # a row for each trial
 
     @classmethod
-    def of(cls, fit: Fit, model: AnyModel | None = None) -> "Trials":
-        """Under one of a fit's models, by default the best."""
-        given = models_of(fit, model or fit.comparison["model"][0])
-        one = recorded(fit, *next(iter(given.items())))
-        return cls(one.name, one.dataset, latents_of(fit, one.name).iloc[one.dataset.rows])
+    def of(cls, fit: Fit, one: Fitted) -> "Trials":
+        rows = one.dataset.rows
+        in_order = len(rows) == len(one.dataset.table) and (np.diff(rows) > 0).all()
+        latents = pd.DataFrame(dict(fit.rows.latents(one.name)), copy=False)
+        return cls(one.name, one.dataset, latents if in_order else latents.iloc[rows])
 
     def panels(self) -> dict[str, Panel]:
         dataset, latents, panels = self.dataset, self.latents, {}
         for column in dataset.columns:
             if isinstance(column.kind, Choice) and "choices" not in panels:
                 panels["choices"] = Panel("dots", self._by_outcome(column.name), column.labels)
-            elif isinstance(column.kind, Response) and not panels:
-                response = np.where(dataset.scored, dataset.values[column.name], np.nan)
-                panels["responses"] = Panel("dots", {column.name: response})
+            elif isinstance(column.kind, Response):
+                given = dataset.response_masks([[column.name]])[column.name]
+                response = np.where(given, dataset.values[column.name], np.nan)
+                title = column.name if "responses" in panels else "responses"
+                panels[title] = Panel("dots", {column.name: response})
         labels = [label for column in dataset.columns for label in column.labels]
         each = [{f"{kind}_{label}" for label in labels} for kind in ("value", "strength")]
         # Where stimuli take turns, a line would join the values of different ones.

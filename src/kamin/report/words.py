@@ -9,19 +9,20 @@ import numpy as np
 import pandas as pd
 
 from kamin.analysis.checks.check import Check
-from kamin.analysis.recorded import effect_rows
 from kamin.analysis.recovery.result import Recovery
 from kamin.errors import counted, listing
+from kamin.fitting.scores import HELD_OUT, SCORES
+from kamin.fitting.tables import SHARED, effect_rows
 from kamin.results.fit import Fit
-from kamin.results.summary import CRITERIA, HELD_OUT
 
 MOST_EFFECTS = 4  # in the answer
+MOST_NAMED = 12  # parameters, likewise
 WEAK = 0.5  # of a reliability or a correlation
 FLAGS = {
     "at bound": "Trust the likelihood, not the value.",
     "not identified": "The trials say little about it.",
     "no better than chance": "They may not have done the task as this model does.",
-    "not converged": "Try more --starts, or fewer free parameters.",
+    "not converged": "Try more starts, or fewer free parameters.",
     "no trials": "They have no estimates.",
     "constant response": "They have no estimates.",
 }
@@ -48,9 +49,15 @@ def fit_answer(fit: Fit, check: Check | None) -> Iterator[str]:
     own, rows = fit.subjects[fit.subjects["model"] == best], fit.group[fit.group["model"] == best]
     if len(fit.comparison) > 1:
         yield _winner(fit.comparison)
-    if parameters := _typical(own, rows, list(fit.run["settings"]["models"][best]["free"])):
-        which = "median " * (len(own) > 1)
-        yield f"Under {best}, the {which}{joined(parameters)}."
+    record = fit.record_of(best)
+    if parameters := _typical(own, rows, [n for n in record.free if n not in record.shared]):
+        which = "median " if len(own) > 1 else ""
+        rest = f" The first {MOST_NAMED} parameters are given." if parameters[MOST_NAMED:] else ""
+        yield f"Under {best}, the {which}{joined(parameters[:MOST_NAMED])}.{rest}"
+    if record.shared:
+        shared = rows[rows["term"] == SHARED][:MOST_NAMED].itertuples()
+        each = [f"{row.parameter} is {row.estimate:.3g} (SE {row.se:.2g})" for row in shared]
+        yield f"For all subjects alike, {joined(each)}."
     if len(effects := effect_rows(rows)):
         clear = (effects["low"] > 0) | (effects["high"] < 0)
         for _, row in effects[clear][:MOST_EFFECTS].iterrows():
@@ -80,8 +87,9 @@ def _winner(table: pd.DataFrame) -> str:
     best, second = table.iloc[0], table.iloc[1]
     score = best["ranked_by"]
     gap, se = abs(second[score] - best[score]), second.get(f"{score}_se", np.nan)
-    how = f"{CRITERIA[score]} is better by {number(gap)}"
-    how += f", with a standard error of {number(se)}" * bool(se >= 0)
+    how = f"{SCORES[score].label} is better by {number(gap)}"
+    if se >= 0:
+        how += f", with a standard error of {number(se)}"
     verdict = "but not clearly better than" if _is_close(table) else "ahead of"
     first = f"Of {len(table)} models, {best['model']} fits best"
     return f"{first}, {verdict} {second['model']}: its {how}."
@@ -89,7 +97,7 @@ def _winner(table: pd.DataFrame) -> str:
 
 def _is_close(table: pd.DataFrame) -> bool:
     score, second = table["ranked_by"][0], table.iloc[1]
-    least = np.fmax(2 * second.get(f"{score}_se", np.nan), 6 if "bic" in score else 3)
+    least = np.fmax(2 * second.get(f"{score}_se", np.nan), 3 / abs(SCORES[score].nats))
     return not abs(second[score] - table[score][0]) > least
 
 
@@ -136,82 +144,80 @@ def check_answer(check: Check, model: str) -> str:
 
 
 def fit_attention(fit: Fit, check: Check | None) -> Iterator[str]:
-    settings, data, table = fit.run["settings"], fit.run["data"], fit.comparison
+    settings, data, table = fit.record.settings, fit.record.data, fit.comparison
     best = table["model"][0]
     if len(table) > 1 and _is_close(table):
         yield "The best two models are close. See whether the conclusions hold under both."
-    for score, words in HELD_OUT.items():
-        if f"{score}_se" in table:
-            rival = table.loc[table[score].idxmax()]
-            if rival[f"{score}_difference"] > 2 * rival[f"{score}_se"]:
-                yield f"{rival['model']} predicts {words} better than {best} does."
+    for score in (score for score in HELD_OUT if f"{score.name}_se" in table):
+        rival = table.loc[table[score.name].idxmax()]
+        if rival[f"{score.name}_difference"] > 2 * rival[f"{score.name}_se"]:
+            yield f"{rival['model']} predicts {score.label} better than {best} does."
     if check and (failed := failed_statistics(check, best)):
         yield f"Simulations of {best} depart from the data: {'; '.join(failed)}."
-    yield from check.run["settings"]["notes"] if check else ()
+    yield from check.record.settings.notes if check else ()
     for name in table["model"]:
         for note in _of_model(fit, name):
             if name == best or "not converged" in note.lower():  # a rival needs only a fair fit
                 yield f"{name}: {note}" if len(table) > 1 else note
-    if settings.get("why_method") and data["subjects"] > 2:
-        yield f"No group was fitted, as {settings['why_method']}."
-    if data["missed"] > 0.1 * data["scored"]:
-        yield f"{counted(data['missed'], 'trial')} have no response. Check that they are misses."
+    if settings.why_method and data.subjects > 2:
+        yield f"No group was fitted, as {settings.why_method}."
+    if data.missed > 0.1 * data.scored:
+        yield f"{counted(data.missed, 'trial')} have no response. Check that they are misses."
 
 
 def _of_model(fit: Fit, name: str) -> Iterator[str]:
-    record, own = fit.run["settings"]["models"][name], fit.subjects[fit.subjects["model"] == name]
-    flags = Counter(flag for text in own["flags"].dropna() for flag in text.split("; ") if flag)
-    for flag, count in flags.most_common():
+    record, own = fit.record_of(name), fit.subjects_of(name)
+    for flag, count in Counter(record.flags).most_common():
         advice = next((text for end, text in FLAGS.items() if flag.endswith(end)), "")
         yield f"{count:,} of {counted(len(own), 'fit')} flagged “{flag}”. {advice}"
-    reliability = record.get("group", {}).get("reliability", {})
+    reliability = record.group.reliability if record.group else {}
     if weak := [f"{n} ({max(r, 0):.2f})" for n, r in reliability.items() if r < WEAK]:
         yield (
             f"Reliability is low for {joined(weak)}, so the estimates of single subjects are "
-            "mostly the group's. Test effects with --formula, not on them."
+            "mostly the group's. Test effects with a formula, not on them."
         )
-    yield from record["notes"]
+    yield from record.notes
 
 
 def recovery_answer(recovery: Recovery) -> Iterator[str]:
     yield recovery.headline()
-    settings = recovery.run["settings"]
-    largest = recovery.parameters["subjects"] == max(settings["subjects"])
-    for model, own in (
-        recovery.parameters[largest].dropna(subset="spearman").groupby("model", sort=False)
-    ):
+    settings = recovery.record.settings
+    parameters = recovery.parameters.reindex(columns=["model", "subjects", "parameter", "spearman"])
+    largest = parameters[parameters["subjects"] == max(settings.subjects)]
+    for model, own in largest.dropna(subset="spearman").groupby("model", sort=False):
         each = [f"{row.spearman:.2f} for {row.parameter}" for row in own.itertuples()]
         yield f"Under {model}, the rank correlation of true and recovered values is {joined(each)}."
     if len(recovery.confusion):
         for level, words in (
             ("subject", "single subjects"),
-            ("study", f"whole studies ({settings['studies']} each)"),
+            ("study", f"whole studies ({settings.studies} each)"),
         ):
             right = np.diag(recovery.matrix(level=level))
             ends = dict.fromkeys(f"{share:.0%}" for share in (right.min(), right.max()))
             yield f"The generating model wins in {' to '.join(ends)} of {words}."
-    real = recovery.power[recovery.power["true"] != 0].groupby(
-        ["model", "parameter", "term"], sort=False
-    )
-    asked = any(settings["effect"].values()) or len(settings["subjects"]) > 1
-    for (model, name, term), own in list(real)[: MOST_EFFECTS * asked]:
+    is_asked = any(settings.effect.values()) or len(settings.subjects) > 1
+    if not (is_asked and len(recovery.power)):
+        return
+    real = recovery.power[recovery.power["true"] != 0]
+    effects = list(real.groupby(["model", "parameter", "term"], sort=False))
+    for (model, name, term), own in effects[:MOST_EFFECTS]:
         each = [f"{row.power:.0%} of studies of {row.subjects}" for row in own.itertuples()]
         effect = f"an effect of {own['true'].iloc[0]:.2g} ({term}) on {name}"
         yield f"Under {model}, {effect} is found in {joined(each)}."
 
 
 def recovery_attention(recovery: Recovery) -> Iterator[str]:
-    settings = recovery.run["settings"]
-    yield from settings["notes"]
+    settings = recovery.record.settings
+    yield from settings.notes
     for row in recovery.parameters.itertuples():
-        if row.subjects == max(settings["subjects"]):
+        if row.subjects == max(settings.subjects):
             if row.spearman < WEAK:
                 yield f"{row.model}: {row.parameter} is recovered poorly ({row.spearman:.2f})."
             if row.failed:
                 yield f"{row.model}: {row.failed:,} of {row.n:,} fits failed or did not converge."
     for row in recovery.correlations.itertuples():
         traded = abs(row.recovered_recovered - row.true_true) > 0.4
-        if traded and row.parameter < row.other and row.subjects == max(settings["subjects"]):
+        if traded and row.parameter < row.other and row.subjects == max(settings.subjects):
             yield (
                 f"{row.model}: {row.parameter} and {row.other} trade off. Their estimates "
                 f"correlate at {row.recovered_recovered:.2f}, and the truth at {row.true_true:.2f}."
@@ -219,5 +225,5 @@ def recovery_attention(recovery: Recovery) -> Iterator[str]:
     for model, shares in recovery.matrix().iterrows() if len(recovery.confusion) else ():
         if shares.notna().any() and shares.idxmax() != model:
             yield f"Single subjects of {model} are more often taken for {shares.idxmax()}."
-    if len(recovery.power) and settings["studies"] < 50:
-        yield f"Power from {settings['studies']} studies is rough. Raise --studies to 100 or more."
+    if len(recovery.power) and settings.studies < 50:
+        yield f"Power from {settings.studies} studies is rough. Ask for 100 or more."

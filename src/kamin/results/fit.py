@@ -1,34 +1,36 @@
-"""The result of a fit, and its folder on disk."""
+"""The result of a fit."""
 
-import hashlib
-import json
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 import pandas as pd
 
-from kamin.data.dataset import Dataset
-from kamin.data.options import Reading, as_list
 from kamin.errors import InputError, unknown, whole_number
-from kamin.fitting.hierarchical import distributions as draws
-from kamin.io.run_file import Holds, read_run, verified
-from kamin.io.write_table import read_written_table
-from kamin.results.display import as_html
+from kamin.fitting import distributions, tables
+from kamin.fitting.distributions import Distributions
+from kamin.fitting.model_fit import Fitted, ModelFit
+from kamin.fitting.record import ModelRecord
+from kamin.io.output import Writer
+from kamin.io.run_file import Holds, open_run, verified
+from kamin.io.write_table import read_written_table, write_table
+from kamin.results.fit_record import FitRecord, FitSettings, scored_digest
+from kamin.results.result import Result, made_now
+from kamin.results.score_table import comparison_table
 from kamin.results.summary import summary
-from kamin.version import FORMAT_VERSION, __version__
+from kamin.results.trials import Kept, Replayed, Trials
 
-TABLES = ("subjects", "trials", "group", "comparison")
-HIERARCHICAL = ("em", "mcmc", "nuts")
+HOLD_FITS = (Holds.FIT, Holds.COMPARISON, Holds.DEMO)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit:
+class Fit(Result):
     """Four tables, and the record of how they were made. Printing it gives a summary.
 
     Attributes:
@@ -40,38 +42,84 @@ class Fit:
         posteriors: after MCMC, each model's draws as an xarray Dataset that ArviZ reads.
     """
 
+    TABLES = ("subjects", "trials", "group", "comparison")
+    RECORD = FitRecord
+
+    record: FitRecord
     subjects: pd.DataFrame
     group: pd.DataFrame
     comparison: pd.DataFrame
-    run: dict[str, Any]
-    make_trials: Callable[[], pd.DataFrame]
-    inputs: Sequence[Path] = ()
-    distributions: Mapping[str, draws.Distributions] = field(default_factory=dict)
+    rows: Trials
+    # Each model with its dataset and estimates. A folder holds no code, so after `load` each is
+    # added when it is first needed.
+    fitted: dict[str, Fitted] = field(default_factory=dict)
+    distributions: Mapping[str, Distributions] = field(default_factory=dict)
     posteriors: Mapping[str, Any] = field(default_factory=dict)
-    make_parts: Callable[[], list[pd.DataFrame]] | None = None
-    models: Mapping[str, Any] = field(default_factory=dict)  # as given; a folder has no code
+    inputs: Sequence[Path] = ()
+
+    @classmethod
+    def of(
+        cls, fits: Sequence[ModelFit], command: str = "", why: str = "", inputs: Sequence[Path] = ()
+    ) -> Self:
+        """From the fits of several models to the same trials. `why` no group was fitted, if so."""
+        each, first = {one.fitted.name: one for one in fits}, fits[0]
+        spec, dataset, variables = first.fitted.spec, first.fitted.dataset, first.fitted.variables
+        records = {name: one.record for name, one in each.items()}
+        settings = FitSettings(
+            method=spec.method.name,
+            why_method=why,
+            by=first.record.by,
+            labels=variables.labels,
+            reading=first.record.reading,
+            models=records,
+        )
+        record = FitRecord(
+            **made_now(Holds.FIT, spec.options.seed, command),
+            settings=settings,
+            data_sha256=dataset.digest(),
+            scored_sha256=scored_digest(dataset),
+            data=dataset.description(),
+        )
+        subjects = tables.stacked([one.subjects for one in fits], records)
+        group_rows = {name: one.group for name, one in each.items()}
+        return cls(
+            record=record,
+            subjects=subjects,
+            group=tables.group_table(group_rows, spec.method.fits_a_group),
+            comparison=comparison_table(subjects, settings, ["subject", *variables.by]),
+            rows=Replayed(dataset, {name: one.latents for name, one in each.items()}),
+            fitted={name: one.fitted for name, one in each.items()},
+            distributions={n: f.distributions for n, f in each.items() if f.distributions},
+            posteriors={n: f.posterior for n, f in each.items() if f.posterior is not None},
+            inputs=inputs,
+        )
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        return self.make_trials()
+        return self.rows.table()
 
-    def trials_in_parts(self) -> list[pd.DataFrame]:
-        """`trials` in little memory: the parts share their columns, which may be categories."""
-        return (
-            self.make_parts() if self.make_parts and "trials" not in vars(self) else [self.trials]
-        )
+    def record_of(self, model: str) -> ModelRecord:
+        if model not in self.record.settings.models:
+            raise unknown("model in this fit named", model, self.record.settings.models)
+        return self.record.settings.models[model]
+
+    def subjects_of(self, model: str) -> pd.DataFrame:
+        return self.subjects[self.subjects["model"] == model].reset_index(drop=True)
 
     def draw_subjects(self, model: str, count: int, seed: int = 0) -> dict[str, np.ndarray]:
         """For each free parameter, posterior draws (count, row of `subjects` of that model).
 
-        They are among a few hundred that the fit keeps. After `map` or `mle`, each is the estimate.
+        They are among a few hundred that the fit keeps. After `map` or `mle`, and for a shared
+        parameter, each is the estimate.
         """
-        estimates, count = self._estimates(model), whole_number("count", count)
-        kept = estimates.to_numpy(float)[None]
+        free, count = list(self.record_of(model).free), whole_number("count", count)
+        estimates = self.subjects_of(model)[free].to_numpy(float)
+        draws = np.tile(estimates, (count, 1, 1))
         if model in self.distributions:
             kept = self.distributions[model].subjects
-        picked = kept[np.resize(np.random.default_rng(seed).permutation(len(kept)), count)]
-        return {name: picked[..., j].astype(float) for j, name in enumerate(estimates)}
+            picked = np.resize(np.random.default_rng(seed).permutation(len(kept)), count)
+            draws[..., : kept.shape[2]] = kept[picked]
+        return {name: draws[..., j] for j, name in enumerate(free)}
 
     def draw_population(self, model: str, subjects: int, seed: int = 0) -> pd.DataFrame:
         """The free parameters of new subjects from the fitted group, a row for each.
@@ -79,91 +127,74 @@ class Fit:
         Each has the covariates of a real subject. After `map` or `mle`, which fit no group, each
         has the estimates of a real subject.
         """
-        estimates, count = self._estimates(model), whole_number("subjects", subjects)
-        generator = np.random.default_rng(seed)
+        record, count = self.record_of(model), whole_number("subjects", subjects)
+        estimates, generator = (
+            self.subjects_of(model)[list(record.free)],
+            np.random.default_rng(seed),
+        )
         if model not in self.distributions:
             rows = estimates.dropna().sample(count, replace=True, random_state=generator)
             return rows.reset_index(drop=True)
-        free = self.run["settings"]["models"][model]["free"]
-        return pd.DataFrame(
-            self.distributions[model].new_subjects(free, count, generator), range(count)
+        group = self.distributions[model]
+        in_group = np.flatnonzero(np.isfinite(group.centre).all(axis=1))
+        like = np.resize(generator.permutation(in_group), count)
+        values = group.draw_cells(record.free, like, np.arange(count), generator)
+        return pd.DataFrame({**values, **estimates[record.shared].median()}, range(count))
+
+    def files(self) -> dict[str, Writer]:
+        models = list(self.record.settings.models)
+        files: dict[str, Writer] = {}
+        for name in self.TABLES:
+            is_lean = name == "trials" and "trials" not in vars(self)
+            files[f"{name}.csv"] = partial(
+                write_table, self.rows.parts() if is_lean else getattr(self, name)
+            )
+        if self.distributions:
+            write = partial(distributions.write_distributions, self.distributions, models)
+            files[distributions.FILE] = write
+        for model, posterior in self.posteriors.items():
+            write = partial(posterior.to_netcdf, group="posterior", engine="h5netcdf")
+            files[_posterior_files(models)[model]] = write
+        return files
+
+    @classmethod
+    def read(cls, folder: Path, run: dict[str, Any]) -> Self:
+        record = msgspec.convert(run, FitRecord)
+        settings, models = record.settings, list(record.settings.models)
+
+        def table(name: str, text: Sequence[str] = ("model",)) -> pd.DataFrame:
+            return read_written_table(verified(folder, run, f"{name}.csv"), text)
+
+        drawn = {}
+        if distributions.FILE in record.files:
+            path = verified(folder, run, distributions.FILE)
+            drawn = distributions.read_distributions(path, models)
+        return cls(
+            record=record,
+            subjects=table(
+                "subjects", ["subject", "model", "flags", *settings.by, *settings.labels]
+            ),
+            group=table("group"),
+            comparison=table("comparison"),
+            rows=Kept(table("trials", record.data.roles.get("subject", [])).copy, settings.models),
+            distributions=drawn,
+            posteriors={
+                model: _read_posterior(verified(folder, run, name))
+                for model, name in _posterior_files(models).items()
+                if name in record.files
+            },
         )
 
-    def _estimates(self, model: str) -> pd.DataFrame:
-        models = self.run["settings"]["models"]
-        if model not in models:
-            raise unknown("model in this fit named", model, models)
-        return self.subjects.loc[self.subjects["model"] == model, list(models[model]["free"])]
-
     def __repr__(self) -> str:
-        return summary(self.run, self.subjects, self.group, self.comparison)
+        return summary(self.record, self.subjects, self.group, self.comparison)
 
-    def _repr_html_(self) -> str:
-        shown = {name: getattr(self, name) for name in ("comparison", "group", "subjects")}
-        return as_html(str(self), shown)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Let a fit travel between processes, which `make_trials` may not be able to."""
-        parts = self.subjects, self.group, self.comparison, self.run, self.trials.copy, self.inputs
-        return Fit, (*parts, self.distributions, self.posteriors)
+    def __getstate__(self) -> dict[str, Any]:
+        """Between processes a fit travels as a folder would hold it, without code."""
+        rows = Kept(self.trials.copy, self.record.settings.models)
+        return vars(replace(self, rows=rows, fitted={}))
 
 
 AnyFit = Fit | str | os.PathLike[str]
-
-
-def posterior_files(models: Sequence[str]) -> dict[str, str]:
-    """The name of the file of each model's draws."""
-    if len(models) == 1:
-        return {models[0]: "draws.nc"}
-    plain = [re.sub(r"[^\w+]+", "_", name, flags=re.ASCII).strip("_")[:60] for name in models]
-    return {name: f"draws_{i + 1}_{plain[i]}.nc" for i, name in enumerate(models)}
-
-
-def new_record(
-    settings: Mapping[str, Any],
-    seed: int,
-    reading: Reading,
-    dataset: Dataset,
-    models: Mapping[str, Any],
-) -> dict[str, Any]:
-    stored: dict[str, Any] = dict(reading)
-    for name, value in reading.items():
-        if isinstance(value, Mapping):
-            stored[name] = {
-                k: v if isinstance(v, str) else ",".join(as_list(v)) for k, v in value.items()
-            }
-        elif not isinstance(value, str | bool):
-            stored[name] = as_list(value)
-    return {
-        "format_version": FORMAT_VERSION,
-        "kamin_version": __version__,
-        "holds": Holds.FIT,
-        "seed": seed,
-        "settings": {**settings, "reading": stored, "models": dict(models)},
-        "data_sha256": dataset.digest(),
-        "scored_sha256": _scored_digest(dataset),
-        "data": dataset.description(),
-    }
-
-
-def _scored_digest(dataset: Dataset) -> str:
-    """A hash of each subject's scored responses, whatever else a model reads or calls them."""
-    rank, labels = pd.factorize(dataset.cells["subject"], sort=True)
-    subject = rank[dataset.cell[dataset.scored]]
-    order, counts = np.argsort(subject, kind="stable"), np.bincount(subject, minlength=len(labels))
-    digest = hashlib.sha256(
-        json.dumps([list(labels[counts > 0]), counts[counts > 0].tolist()]).encode()
-    )
-    for column in dataset.columns:
-        if column.kind.response:
-            values = dataset.values[column.name][dataset.scored][order]
-            coded = (
-                pd.factorize(values)[0].astype("<i4")
-                if column.labels and values.ndim == 1
-                else values
-            )
-            digest.update(np.ascontiguousarray(coded).data)
-    return digest.hexdigest()
 
 
 def as_fit(given: AnyFit) -> Fit:
@@ -175,38 +206,19 @@ def as_fit(given: AnyFit) -> Fit:
             f"Give a fit, or the folder of one, and not a {type(given).__name__}. The result of "
             "kamin.fit is the fit; its tables are only parts of it."
         )
-    path = Path(given).expanduser()
-    run = read_run(path)
-    if run["holds"] not in (Holds.FIT, Holds.COMPARISON, Holds.DEMO):
+    folder = Path(given).expanduser()
+    run = open_run(folder)
+    if run["holds"] not in HOLD_FITS:
         raise InputError(f"{given} holds no fit, but results of another kind ({run['holds']}).")
-    return read_fit(path, run)
+    return Fit.read(folder, run)
 
 
-def read_fit(folder: Path, run: dict[str, Any]) -> Fit:
-    labels = ["subject", "model", *run["settings"]["by"]]
-    text = {
-        "subjects": [*labels, "flags", *run["settings"].get("labels", ())],
-        "trials": run["data"]["roles"].get("subject", []),
-    }
-    tables = {
-        name: read_written_table(verified(folder, run, f"{name}.csv"), text.get(name, ["model"]))
-        for name in TABLES
-    }
-    models, distributions = list(run["settings"]["models"]), {}
-    if draws.FILE in run["files"]:
-        distributions = draws.read_distributions(verified(folder, run, draws.FILE), models)
-    posteriors = {
-        model: _read_posterior(verified(folder, run, name))
-        for model, name in posterior_files(models).items()
-        if name in run["files"]
-    }
-    return Fit(
-        make_trials=partial(tables.pop("trials").copy, deep=False),
-        run=run,
-        distributions=distributions,
-        posteriors=posteriors,
-        **tables,
-    )
+def _posterior_files(models: Sequence[str]) -> dict[str, str]:
+    """The name of the file of each model's draws."""
+    if len(models) == 1:
+        return {models[0]: "draws.nc"}
+    plain = [re.sub(r"[^\w+]+", "_", name, flags=re.ASCII).strip("_")[:60] for name in models]
+    return {name: f"draws_{i + 1}_{plain[i]}.nc" for i, name in enumerate(models)}
 
 
 def _read_posterior(path: Path) -> Any:

@@ -7,41 +7,32 @@ from typing import Any
 
 import pandas as pd
 
+from kamin.data.description import Description
 from kamin.errors import counted, listing
-
-METHOD_NAMES = {
-    "mle": "maximum likelihood",
-    "map": "maximum a posteriori",
-    "em": "hierarchical EM",
-    "mcmc": "hierarchical MCMC",
-    "nuts": "hierarchical MCMC with NumPyro's NUTS",
-}
-CRITERIA = {
-    "bic": "BIC",
-    "log_evidence": "log evidence",
-    "log_evidence_sampled": "log evidence",
-    "ibic": "integrated BIC",
-}
-HELD_OUT = {"cv_subjects": "new subjects", "cv_later": "later trials"}
+from kamin.fitting.methods import METHODS
+from kamin.fitting.record import GroupRecord, ModelRecord
+from kamin.fitting.scores import HELD_OUT, SCORES
+from kamin.fitting.tables import SHARED
+from kamin.results.fit_record import FitRecord
 
 
-def reading_lines(data: Mapping[str, Any]) -> list[str]:
-    """From `Dataset.description`."""
-    counts = [counted(data["subjects"], "subject"), counted(data["sessions"], "session")]
-    counts += [counted(data["scored"], "scored trial"), f"{data['missed']:,} missed"]
-    for key, words in (("not_scored", "forced or unrated"), ("not_teaching", "with no learning")):
-        counts += [f"{data[key]:,} {words}"] if data[key] else []
-    roles = ", ".join(f"{role}={','.join(columns)}" for role, columns in data["roles"].items())
+def reading_lines(data: Description) -> list[str]:
+    counts = [counted(data.subjects, "subject"), counted(data.sessions, "session")]
+    counts += [counted(data.scored, "scored trial"), f"{data.missed:,} missed"]
+    if data.not_scored:
+        counts.append(f"{data.not_scored:,} forced or unrated")
+    if data.not_teaching:
+        counts.append(f"{data.not_teaching:,} with no learning")
+    roles = ", ".join(f"{role}={','.join(columns)}" for role, columns in data.roles.items())
     labels = [
         f"{'options' if name == 'choice' else name}: {listing(labels, 8)}"
-        for name, labels in data["labels"].items()
+        for name, labels in data.labels.items()
     ]
     details = [f"columns: {roles}", *labels, ", ".join(counts)]
-    if data["sessions"] > data["subjects"]:
+    if data.sessions > data.subjects:
         carried = "Learning carries on from one session to the next."
-        details.append(carried if data["carry"] else "Learning starts afresh in each session.")
-    details += data["notes"]
-    return [f"Read {data['source']}: {counted(data['rows'], 'row')}", *indented(details)]
+        details.append(carried if data.carry else "Learning starts afresh in each session.")
+    return [f"Read {data.source}: {counted(data.rows, 'row')}", *indented([*details, *data.notes])]
 
 
 def indented(paragraphs: Iterable[str]) -> list[str]:
@@ -56,26 +47,23 @@ def values_text(values: Mapping[str, Any]) -> str:
 
 
 def summary(
-    run: Mapping[str, Any], subjects: pd.DataFrame, group: pd.DataFrame, comparison: pd.DataFrame
+    record: FitRecord, subjects: pd.DataFrame, group: pd.DataFrame, comparison: pd.DataFrame
 ) -> str:
-    settings = run["settings"]
-    # An older folder has `carry` only among its options.
-    lines = reading_lines({"carry": settings["reading"].get("carry", False)} | run["data"])
-    for name, model in settings["models"].items():
-        own, fits = settings | model, subjects[subjects["model"] == name]
-        method = METHOD_NAMES[own["method"]]
-        if "group" in model:
-            lines += [
-                "",
-                f"{name}, by {method} over {counted(model['group']['subjects'], 'subject')}",
-            ]
-            lines += _group_lines(model, group[group["model"] == name], fits)
+    settings, lines = record.settings, reading_lines(record.data)
+    for name, model in settings.models.items():
+        fits, rows = subjects[subjects["model"] == name], group[group["model"] == name]
+        opening = f"{name}, by {METHODS[model.method].title}"
+        if model.group:
+            lines += ["", f"{opening} over {counted(model.group.subjects, 'subject')}"]
+            lines += _group_lines(model.group, rows[rows["term"] != SHARED], fits)
         else:
-            lines += ["", f"{name}, by {method} for each {' and '.join(['subject', *own['by']])}"]
+            lines += ["", f"{opening} for each {' and '.join(['subject', *model.by])}"]
             lines += _single_lines(model, fits)
-        lines += _closing_lines(model, fits)
-    if settings.get("why_method") and run["data"]["subjects"] > 2:
-        lines += indented([f"No group was fitted, as {settings['why_method']}. See --method em."])
+        lines += _closing_lines(model, rows, fits)
+    if settings.why_method and record.data.subjects > 2:
+        lines += indented(
+            [f"No group was fitted, as {settings.why_method}. The method em fits one."]
+        )
     if len(comparison) > 1:
         lines += ["", *_comparison_lines(comparison, subjects)]
     return "\n".join(lines)
@@ -84,30 +72,28 @@ def summary(
 def _comparison_lines(comparison: pd.DataFrame, subjects: pd.DataFrame) -> list[str]:
     best, table = comparison.iloc[0], comparison.set_index("model")
     criterion, fits = best["ranked_by"], counted(best["n_fits"], "fit")
-    lines, notes = [f"Best by {CRITERIA[criterion]} over {fits}: {best['model']}"], []
+    lines, notes = [f"Best by {SCORES[criterion].label} over {fits}: {best['model']}"], []
     lacking = subjects["model"][subjects["log_evidence"].isna() & subjects["bic"].notna()].unique()
     if len(lacking):
         notes.append(
             f"Some fits of {listing(lacking)} have no Laplace evidence: no smooth peak was found."
         )
-    scores = subjects[criterion if criterion in subjects else "log_evidence"]
+    scores = subjects[SCORES[criterion].shared_out_as or criterion]
     if lost := subjects["subject"][scores.isna() & (subjects["n_trials"] > 0)].nunique():
         notes.append(
             f"That leaves out fits of {counted(lost, 'subject')}, for which a model has none."
         )
-    usual = (
-        ["n_parameters", "ibic"]
-        if criterion == "ibic"
-        else ["n_parameters", "log_lik", "aic", "bic"]
-    )
+    usual = ["n_parameters"]
+    if not SCORES[criterion].shared_out_as:
+        usual += ["log_lik", "aic", "bic"]
     shown = table[list(dict.fromkeys([*usual, criterion, "n_best"]))].rename(
         columns={"log_evidence_sampled": "log_evidence"}
     )
-    for name, words in HELD_OUT.items():
-        if name in table:
-            gaps = zip(table[f"{name}_difference"], table[f"{name}_se"], strict=True)
-            shown[words] = ["0", *(f"{gap:+,.1f} ({se:,.1f})" for gap, se in list(gaps)[1:])]
-    if shown.columns[-1] in HELD_OUT.values():
+    held_out = [score for score in HELD_OUT if f"{score.name}_difference" in table]
+    for score in held_out:
+        gaps = zip(table[f"{score.name}_difference"], table[f"{score.name}_se"], strict=True)
+        shown[score.label] = ["0", *(f"{gap:+,.1f} ({se:,.1f})" for gap, se in list(gaps)[1:])]
+    if held_out:
         notes.append(
             "Held-out log-likelihoods are relative to the first model, with standard errors."
         )
@@ -128,8 +114,8 @@ def _comparison_lines(comparison: pd.DataFrame, subjects: pd.DataFrame) -> list[
     return lines + _table(shown, "{:,.1f}") + indented(notes)
 
 
-def _group_lines(model: Mapping[str, Any], rows: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
-    record, lines = model["group"], []
+def _group_lines(record: GroupRecord, rows: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
+    lines = []
     if len(rows):
 
         def interval(row: pd.Series) -> str:
@@ -142,7 +128,7 @@ def _group_lines(model: Mapping[str, Any], rows: pd.DataFrame, fits: pd.DataFram
             "95% interval": medians.apply(interval, axis=1),
             "SD": spread["estimate"].mean(),
             "on scale": spread["scale"].first(),
-            "reliability": pd.Series(record["reliability"]).clip(0).map("{:.2f}".format),
+            "reliability": pd.Series(record.reliability).clip(0).map("{:.2f}".format),
         }
         lines += _table(pd.DataFrame(overview, medians.index), "{:.3g}")
         test = "p" if "p" in rows and rows["p"].notna().any() else "p_positive"
@@ -158,14 +144,14 @@ def _group_lines(model: Mapping[str, Any], rows: pd.DataFrame, fits: pd.DataFram
                 *_table(table.set_axis(shown["parameter"] + ": " + shown["term"]), "{:.3g}"),
             ]
             lines += [*indented(effects["statement"]), ""]
-    rounds = counted(record["rounds"], "round")
-    state = "converged" if record["converged"] else "NOT converged"
+    rounds = counted(record.rounds, "round")
+    state = "converged" if record.converged else "NOT converged"
     details = [f"log evidence {fits['log_evidence'].sum():,.1f}; EM {state} in {rounds}"]
-    if run := record.get("mcmc"):
+    if run := record.mcmc:
         details.append(
-            f"{run['chains']} chains of {run['sweeps']:,} steps: R-hat at most {run['r_hat']:.3f} "
-            f"and effective sample size at least {run['ess']:,.0f} for the group; "
-            f"{run['subjects_r_hat']:.3f} and {run['subjects_ess']:,.0f} for the subjects"
+            f"{run.chains} chains of {run.sweeps:,} steps: R-hat at most {run.r_hat:.3f} "
+            f"and effective sample size at least {run.ess:,.0f} for the group; "
+            f"{run.subjects_r_hat:.3f} and {run.subjects_ess:,.0f} for the subjects"
         )
     return lines + indented(details)
 
@@ -175,30 +161,31 @@ def _table(frame: pd.DataFrame, number: str) -> list[str]:
     return [f"  {line}" for line in text.splitlines()]
 
 
-def _single_lines(model: Mapping[str, Any], fits: pd.DataFrame) -> list[str]:
-    free, lines = list(model["free"]), []
+def _single_lines(model: ModelRecord, fits: pd.DataFrame) -> list[str]:
+    free, lines = [name for name in model.free if name not in model.shared], []
     if len(fits) == 1 and free:
         errors = [fits[f"{name}_se"].iloc[0] for name in free]
         lines += _table(pd.DataFrame({"estimate": fits[free].iloc[0], "se": errors}), "{:.3g}")
     elif free:
         quartiles = fits[free].quantile([0.5, 0.25, 0.75]).set_axis(["median", "25%", "75%"])
         lines += _table(quartiles.T, "{:.3g}")
-    else:
+    elif not model.shared:
         lines.append("  No parameter is free, so this is the likelihood at the values below.")
     totals = fits[["log_lik", "log_lik_chance", "aic", "bic"]].sum(min_count=1)
-    chance = f" (chance {totals['log_lik_chance']:,.1f})" * int(totals.notna().all())
+    chance = f" (chance {totals['log_lik_chance']:,.1f})" if totals.notna().all() else ""
     scores = f"AIC {totals['aic']:,.1f}, BIC {totals['bic']:,.1f}"
     return lines + indented([f"log-likelihood {totals['log_lik']:,.1f}{chance}, {scores}"])
 
 
-def _closing_lines(model: Mapping[str, Any], fits: pd.DataFrame) -> list[str]:
+def _closing_lines(model: ModelRecord, rows: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
     details = []
-    if held := model["fixed"] | model["tied"]:
+    if model.shared:
+        shared = rows[rows["term"] == SHARED].itertuples()
+        each = [f"{row.parameter}={row.estimate:.3g} (se {row.se:.2g})" for row in shared]
+        details.append(f"shared by all: {listing(each)}")
+    if held := model.fixed | model.tied:
         details.append(f"fixed: {values_text(held)}")
-    flagged = fits["flags"][fits["flags"] != ""]
-    counts = Counter(flag for flags in flagged for flag in flags.split("; ")).most_common()
-    reasons = ", ".join(f"{count:,} {flag}" for flag, count in counts)
-    details.append(
-        f"flagged: {len(flagged):,} of {len(fits):,} ({reasons})" if counts else "flagged: none"
-    )
-    return indented([*details, *model["notes"]])
+    reasons = ", ".join(f"{count:,} {flag}" for flag, count in Counter(model.flags).most_common())
+    flagged = f"{(fits['flags'] != '').sum():,} of {len(fits):,} ({reasons})"
+    details.append(f"flagged: {flagged if reasons else 'none'}")
+    return indented([*details, *model.notes])

@@ -18,7 +18,7 @@ from kamin.models import BUILT_IN
 from kamin.parallel.pieces import batches
 from kamin.parameters.assignment import Assignment, assign, per_model
 from kamin.parameters.initial import left_to_outcomes, starting_values
-from kamin.simulation.player import lanes_of
+from kamin.simulation.player import seeds_of
 from kamin.simulation.population import Population
 from kamin.simulation.script_player import given_columns, play_script
 from kamin.simulation.table import as_columns, in_parts, limit_rows, with_subjects
@@ -72,7 +72,7 @@ def through_design(
         values |= {name: np.full(len(script.lengths), start) for name, start in starts.items()}
     ends, seeds = (
         np.append(0, np.cumsum(script.lengths)),
-        lanes_of({}, len(script.lengths), seed)[1],
+        seeds_of(len(script.lengths), seed),
     )
     shares = []
     for part in batches(len(script.lengths), max(1, most_rows // script.lengths.max())):

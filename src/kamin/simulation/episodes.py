@@ -22,7 +22,7 @@ from kamin.engine.kernels import Kernel, device_for
 from kamin.engine.quick_keys import SPLITMIX
 from kamin.engine.record import NUMBERS_PER_CALL, limit_record
 from kamin.engine.tracing import Traced
-from kamin.engine.xla import is_key
+from kamin.engine.xla import USUAL_GENERATOR, is_key
 from kamin.errors import ModelError
 from kamin.parallel.progress import progress_bar
 from kamin.parallel.threads import side_by_side, thread_count
@@ -128,10 +128,9 @@ def play_episodes(
     """The rows of all lanes, end to end, and how many each lane has."""
     try:
         traced, names = trace_episodes(player, task, lanes)
-    except ModelError as error:
-        if "threefry" not in str(error):
-            raise
-        player = replace(player, generator="threefry2x32")  # jax.random.poisson takes no other
+    except ModelError:
+        # jax.random.poisson takes JAX's own generator only. Any other mistake comes again.
+        player = replace(player, generator=USUAL_GENERATOR)
         traced, names = trace_episodes(player, task, lanes)
     (carry, shapes), count = traced.shapes, len(lanes[0])
     size = sum(shape.size for shape in shapes.values())

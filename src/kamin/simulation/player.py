@@ -1,6 +1,6 @@
 """One subject playing a task: the loop with responses drawn rather than read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,14 +60,9 @@ def _mismatch(model: Model, task: Task, problem: str) -> InputError:
     )
 
 
-def lanes_of(
-    values: Mapping[str, np.ndarray], count: int, seed: int | np.ndarray
-) -> tuple[Any, Any]:
-    """Each lane's `theta` and the seed of its draws, unless `seed` has those already."""
-    theta = np.reshape(list(values.values()), (len(values), count)).T[:, None]
-    if isinstance(seed, np.ndarray):
-        return theta, seed
-    return theta, np.random.default_rng(seed).integers(2**32, size=(count, 2), dtype=np.uint32)
+def seeds_of(lanes: int, seed: Any) -> np.ndarray:
+    """The seed of each lane's draws, as two words."""
+    return np.random.default_rng(seed).integers(2**32, size=(lanes, 2), dtype=np.uint32)
 
 
 def _key(words: Any) -> Any:
@@ -124,16 +119,19 @@ class Player:
                 # A task may dictate the response of a forced trial.
                 row[name] = jnp.where(row.get("forced", False), row.get(name, value), value)
             with blamed_on(task.step):
-                asked = self.program.trial(row).plus({}, names[0])
-                world, following = self.answered(task, world, asked, place, next(keys))
-                row.update(following)
+                asked, key = self.program.trial(row).plus({}, names[0]), next(keys)
+                if task.answers(names[0]):
+                    world, following = self.answered(task, world, asked, place, key)
+                    row.update(following)
                 self._require(task, row, self._due_after(names))
             return self.program.trial(row)
 
         self._require(task, row, self._due_after(()))
         learns = ~jnp.asarray(row["probe"], bool) if "probe" in row else None
         state, latents, log_lik = loop.advance(model, state, self.program.trial(row), learns, act)
-        latents["log_lik"] = jnp.where(row.get("forced", False), 0.0, log_lik)
+        latents["log_lik"] = log_lik
+        for name in latents.keys() & {"log_lik", *(f"log_lik_{name}" for name in model.kinds)}:
+            latents[name] = jnp.where(row.get("forced", False), 0.0, latents[name])
         row = {name: row[name] for name in (*model.kinds, *row) if name in row}
         return (state, world), row | {LATENT + name: value for name, value in latents.items()}
 

@@ -12,14 +12,15 @@ from kamin.core.columns import Column, Label, Trial
 from kamin.core.mistakes import blamed_on
 from kamin.core.task import Task
 from kamin.data.dataset import Dataset
+from kamin.data.encoding import first_choice
 from kamin.data.schedules import Schedule
 from kamin.data.subsets import consequences
 from kamin.engine import loop
-from kamin.engine.program import flags
+from kamin.engine.program import Program, flags
 from kamin.engine.record import Recorder, Traces
 from kamin.errors import InputError, listing
-from kamin.parameters.assignment import Assignment
-from kamin.simulation.player import RESTART, Player, task_columns
+from kamin.parameters.map import ParameterMap
+from kamin.simulation.player import RESTART, Player, seeds_of, task_columns
 from kamin.tasks.bandits import picked
 
 CHANCES = "probability"  # a bandit's column, with each option's chance of paying
@@ -38,6 +39,10 @@ class _Scheduled(Task):
     """Its state is the row of the schedule, or nothing where no outcome follows a choice."""
 
     loss_and_win: Any = None
+    choice: str = ""
+
+    def answers(self, response: str) -> bool:
+        return response == self.choice
 
     def step(self, state: Any, trial: Trial, key: Any) -> tuple[Any, dict[str, Any]]:
         if not jax.tree.leaves(state):
@@ -90,9 +95,9 @@ class Rerun:
     """
 
     def __init__(
-        self, assignment: Assignment, dataset: Dataset, source: Task | Schedule | None
+        self, parameters: ParameterMap, dataset: Dataset, source: Task | Schedule | None
     ) -> None:
-        self._assignment, self._dataset, self._traces = assignment, dataset, Traces()
+        self._parameters, self._dataset, self._traces = parameters, dataset, Traces()
         following = consequences(dataset)
         self._rows = {n: v for n, v in dataset.values.items() if n not in following} | flags(
             missed=(dataset.missed, False), slot=(dataset.slot[dataset.cell], 0)
@@ -114,23 +119,23 @@ class Rerun:
             self._match(source)
             self._keep = list(dict.fromkeys([*self._keep, *shown, "forced", "probe", CHANCES]))
         else:
-            self._task = _Scheduled(loss_and_win=source and source.loss_and_win)
+            choice = first_choice(parameters.model.kinds) or ""
+            self._task = _Scheduled(loss_and_win=source and source.loss_and_win, choice=choice)
             if source:
                 self._rows["@schedule"] = source.values
 
     def __call__(self, values: Mapping[str, Any], count: int, seed: Any) -> Runs:
-        """The columns that differ from the record. A value is a number, or (run, cell)."""
+        """The columns that differ from the record. A free value is (cell), or (run, cell)."""
         dataset = self._dataset
-        theta = np.zeros((count, dataset.unit.max() + 1, dataset.slot.max() + 1, len(values)))
-        for i, value in enumerate(values.values()):
-            theta[:, dataset.unit, dataset.slot, i] = value
+        parameters = self._parameters
+        theta = parameters.of_units(values, dataset.unit, dataset.slot)
+        theta = np.broadcast_to(theta, (count, *theta.shape[-3:]))
         theta = np.concatenate(theta[:, dataset.unit[dataset.cell[self._first]]])
-        seeds = np.random.default_rng(seed).integers(2**32, size=(len(theta), 2), dtype=np.uint32)
-        program = self._assignment.program(dataset.columns, list(values))
-        player = _RecordPlayer(program, tuple(self._keep))
+        seeds = seeds_of(len(theta), seed)
+        player = _RecordPlayer(Program(parameters, dataset.columns), tuple(self._keep))
         rows = {name: np.concatenate([column] * count) for name, column in self._rows.items()}
         recorder = Recorder(
-            player.start, player.step, self._task, (theta, seeds), rows, tuple(values), self._traces
+            player.start, player.step, self._task, (theta, seeds), rows, "rerun", self._traces
         )
         records = recorder.run(np.tile(self._lengths, count))
         return {
@@ -158,7 +163,7 @@ class Rerun:
 
     def _match(self, task: Task) -> None:
         """Pair the task's labels with the data's: by name if they are the same, else in order."""
-        theirs = {c.name: c for c in task_columns(self._assignment.model, task)}
+        theirs = {c.name: c for c in task_columns(self._parameters.model, task)}
         for own in self._dataset.columns:
             if not theirs[own.name].absent:
                 self._match_column(own, theirs[own.name], type(task).__name__)

@@ -17,7 +17,7 @@ from kamin.engine.program import Program
 from kamin.engine.record import Recorder
 from kamin.errors import InputError
 from kamin.parameters.assignment import Assignment
-from kamin.simulation.player import LATENT, Player, lanes_of
+from kamin.simulation.player import LATENT, Player, seeds_of
 
 
 class _Scripted(Task):
@@ -69,16 +69,18 @@ def play_script(
     """The responses and latents of every trial (only those in `keep`, if given), and the columns.
 
     `cues` lists, for each event, the cues of its design. Designs with fewer are padded, so that
-    many can share one kernel. `seed` is one for all, or each subject's own from `lanes_of`.
+    many can share one kernel. `seed` is one for all, or each subject's own from `seeds_of`.
     """
     columns, events = _encoded(assignment.model, script, cues)
-    player = _ScriptPlayer(assignment.program(columns, list(values)), keep)
+    parameters, count = assignment.varying(values), len(script.lengths)
+    player = _ScriptPlayer(Program(parameters, columns), keep)
     # Lengthened, so that another design can reuse the kernel.
     size = max(64, 2 ** len(script.events).bit_length())
     task = _Scripted().traced(
         {"events": {n: np.resize(v, (size, *v.shape[1:])) for n, v in events.items()}}
     )
-    lanes = lanes_of(values, len(script.lengths), seed)
+    seeds = seed if isinstance(seed, np.ndarray) else seeds_of(count, seed)
+    lanes = parameters.of_lanes(values, count), seeds
     # A user may edit a model at any time, but a built-in one need not be traced again.
     identity = repr(player) if type(assignment.model) in models.BUILT_IN.values() else None
     rows = {"event": script.index, "time": script.time.astype(np.uint32)}
@@ -91,7 +93,7 @@ def state_size(assignment: Assignment, script: Script, cues: Sequence[Sequence[s
     columns, _ = _encoded(assignment.model, script, cues)
     with jax.enable_x64(True):
         state = jax.eval_shape(
-            lambda: Program(assignment.model, columns, []).start(np.zeros((1, 0)), {})
+            lambda: Program(assignment.varying([]), columns).start(np.zeros((1, 0)), {})
         )
     steps = max(column.sizes.get("steps", 1) for column in columns)
     return steps * max(1, sum(leaf.size for leaf in jax.tree.leaves(state)))

@@ -12,15 +12,17 @@ from kamin.catalogue import AnyModel, Named, find_model, find_task
 from kamin.core.columns import Column
 from kamin.core.task import Sequential, Task
 from kamin.data.transitions import with_transitions_read
+from kamin.engine.program import Program
 from kamin.engine.record import Recorder
 from kamin.engine.tracing import Traced
+from kamin.engine.xla import USUAL_GENERATOR
 from kamin.errors import ModelError, whole_number
 from kamin.parallel.pieces import batches
 from kamin.parameters.assignment import Assignment, assign, per_model
 from kamin.parameters.initial import left_to_outcomes, starting_values
 from kamin.simulation.episodes import Episodes, Measure, play_episodes, trace_episodes
 from kamin.simulation.hosted_environment import play_hosted
-from kamin.simulation.player import Player, lanes_of, task_columns
+from kamin.simulation.player import Player, seeds_of, task_columns
 from kamin.simulation.population import Population
 from kamin.simulation.table import as_columns, in_parts, limit_rows, with_subjects
 from kamin.tasks.sequential.environments import Gymnasium, Hosted
@@ -72,7 +74,7 @@ class Run:
         trials = whole_number("trials", found.trials if trials is None else trials)
         limit_rows(population.size * sessions * trials)
         columns, values = task_columns(assignment.model, found), population.values(seed)
-        seeds = lanes_of({}, population.size * sessions, seed)[1].reshape(-1, sessions, 2)
+        seeds = seeds_of(population.size * sessions, seed).reshape(-1, sessions, 2)
         return cls(assignment, found, columns, values, seeds, trials)
 
     def tables(self, rows: str | None, label: str | None, most_rows: int) -> Iterator[Table]:
@@ -143,14 +145,14 @@ class Run:
         """The rows of all sessions, end to end, and how many each session has."""
         task, sessions, seeds = self.task, self.seeds.shape[1], self.seeds.reshape(-1, 2)
         read, count = self.columns[: len(self.assignment.model.kinds)], len(seeds)
-        program = self.assignment.program(read, list(self.values))
+        program = Program(self.assignment.varying(self.values), read)
         each = {name: values.repeat(sessions) for name, values in self.values.items()}
-        lanes = lanes_of(each, count, seeds)
+        lanes = program.parameters.of_lanes(each, count), seeds
         if isinstance(task, Sequential):
             episodes = Episodes(program, rows or task.rows, measure)
             if isinstance(task, Hosted):
                 return play_hosted(episodes, task, lanes, self.trials, label)
-            plain = replace(episodes, generator="threefry2x32")
+            plain = replace(episodes, generator=USUAL_GENERATOR)
             self._refuse_numpy_draws(lambda: trace_episodes(plain, task, lanes)[0])
             return play_episodes(episodes, task, lanes, self.trials, label)
         player, time = Player(program), np.tile(np.arange(self.trials, dtype=np.uint32), count)

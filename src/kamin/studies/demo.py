@@ -10,14 +10,14 @@ import pandas as pd
 from kamin.analysis.recovery.recover import recover
 from kamin.analysis.recovery.result import Recovery
 from kamin.api.fit import fit
-from kamin.api.folders import check_results_folder, save_results
-from kamin.api.save import REPORT, file_names, save_fit
-from kamin.io.output import Writer, check_folder
+from kamin.api.save import REPORT, check_place, save_result
+from kamin.io.output import Writer
 from kamin.io.run_file import Holds
 from kamin.io.write_table import write_table
 from kamin.report import words
 from kamin.report.check_plots import plot_recovery
 from kamin.report.style import panels
+from kamin.results.fit import Fit
 from kamin.results.summary import indented
 from kamin.simulation.simulate import simulate
 from kamin.simulation.table import TRUE
@@ -34,20 +34,18 @@ def demo(out: str | os.PathLike[str] = "kamin-demo", *, seed: int = 1) -> str:
     Writes the study, its fit and `recovery/` to a folder, and returns the story.
     """
     folder = Path(out).expanduser()
-    check_folder(folder, Holds.DEMO, [*file_names(True), "study.csv", "recovery.png"])
-    check_results_folder(folder / "recovery", Recovery)
+    check_place(folder, Holds.DEMO, Fit, (), REPORT, "study.csv", "recovery.png")
+    check_place(folder / "recovery", Holds.RECOVERY, Recovery, (), REPORT)
     study = _study(seed)
     fitted = fit(MODELS, study, formula=FORMULA, seed=seed)
     options = "".join(f" --model {model}" for model in MODELS)
     command = f'kamin fit "{folder / "study.csv"}"{options} --formula "{FORMULA}" --seed {seed}'
-    fitted.run.update(command=f"{command} --out reproduced", holds=Holds.DEMO)
-    recovery = recover(fit=fitted, studies=3, seed=seed)
-    recovery.run["command"] = (
-        f'kamin recover --fit "{folder}" --studies 3 --seed {seed} --out again'
-    )
+    fitted = fitted.recorded_as(command=f"{command} --out reproduced", holds=Holds.DEMO)
+    again = f'kamin recover --fit "{folder}" --studies 3 --seed {seed} --out again'
+    recovery = recover(fit=fitted, studies=3, seed=seed).recorded_as(command=again)
 
     best = fitted.comparison["model"][0]
-    free = fitted.run["settings"]["models"][best]["free"]
+    free = fitted.record_of(best).free
     figure, axes = panels(len(free), 3.2, 3.2)
     for name, ax in zip(free, axes, strict=True):
         plot_recovery(recovery, name, best, ax)
@@ -55,8 +53,8 @@ def demo(out: str | os.PathLike[str] = "kamin-demo", *, seed: int = 1) -> str:
         "study.csv": partial(write_table, study),
         "recovery.png": figure.savefig,
     }
-    save_fit(fitted, folder, report=True, more=files)
-    save_results(recovery, folder / "recovery")
+    save_result(fitted, folder, report=True, more=files)
+    save_result(recovery, folder / "recovery", report=True)
 
     story = {
         "The study": [

@@ -48,6 +48,9 @@ class Arms(Task):
     loss: float = 0.0
     noise: float = 0.0
 
+    def answers(self, response: str) -> bool:
+        return response in self.labels()
+
     def pay(self, chances: Array, trial: Trial, key: Array) -> dict[str, Any]:
         """With `noise`, an arm pays its expected amount plus Gaussian noise of that SD."""
         chance = picked(chances, trial.choice)

@@ -93,7 +93,8 @@ class Behaviour:
         for column in dataset.columns:
             if isinstance(column.kind, Response) and column.name in values:
                 line, names = self._lines
-                yield self._curve(f"mean {column.name}", values[column.name], scored, names, line)
+                given = scored & ~dataset.missing.get(column.name, np.False_)
+                yield self._curve(f"mean {column.name}", values[column.name], given, names, line)
 
     def _curve(
         self, name: str, value: Any, counts: Any, conditions: Sequence[str] = ("",), line: Any = 0

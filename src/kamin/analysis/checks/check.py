@@ -2,35 +2,47 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kamin.analysis.checks.statistics import Measures, OfSteps, OfTrials, Statistic
-from kamin.analysis.recorded import (
-    Recorded,
-    estimated_in_all,
-    models_of,
-    outcome_source,
-    recorded,
-    source_text,
-)
+from kamin.analysis.fitted import estimated_in_all, fitted_models
+from kamin.analysis.outcomes import Outcomes, outcome_source, source_text
 from kamin.catalogue import AnyModel, AnyTask
 from kamin.core.task import Sequential
 from kamin.data.options import as_list
 from kamin.errors import InputError, counted, whole_number
+from kamin.fitting.model_fit import Fitted
+from kamin.fitting.record import Stored
+from kamin.io.run_file import Holds
 from kamin.parallel.progress import progress_bar
-from kamin.results.display import as_html, call_text
+from kamin.results.display import call_text
 from kamin.results.fit import AnyFit, Fit, as_fit
+from kamin.results.result import Result, RunRecord, made_now
 from kamin.results.summary import indented
 
 ROWS_PER_BATCH = 2**19
 MOST_REPLICATES = 100_000
 
 
+class CheckSettings(Stored, frozen=True, kw_only=True):
+    subjects: int
+    of: int  # how many the fit has
+    replicates: int
+    drawn: bool  # whether parameters came from the posteriors
+    outcomes: str
+    notes: list[str]
+
+
+class CheckRecord(RunRecord, frozen=True, kw_only=True):
+    data_sha256: str
+    settings: CheckSettings
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Check:
+class Check(Result):
     """The data's statistics against those of free simulations. Printing it gives a summary.
 
     Attributes:
@@ -40,9 +52,13 @@ class Check:
         run: what was simulated.
     """
 
+    TABLES = ("statistics", "subjects")
+    TEXT = ("model", "subject", "statistic", "condition", "axis", "level")
+    RECORD = CheckRecord
+
     statistics: pd.DataFrame
     subjects: pd.DataFrame
-    run: dict[str, Any]
+    record: CheckRecord
 
     def misses(self) -> pd.DataFrame:
         """For each model and statistic, how many of its `points` lie `outside` the 95% range."""
@@ -52,24 +68,32 @@ class Check:
         each = table.groupby(["model", "statistic"], sort=False)["outside"]
         return each.agg(outside="sum", points="size").reset_index()
 
-    def _repr_html_(self) -> str:
-        return as_html(str(self), {"statistics": self.statistics, "subjects": self.subjects})
-
     def __repr__(self) -> str:
-        settings, misses = self.run["settings"], self.misses()
+        settings, misses = self.record.settings, self.misses()
         cells = misses.assign(
             cell=misses["outside"].astype(str) + " of " + misses["points"].astype(str)
         )
         table = cells.pivot_table("cell", "statistic", "model", "first", sort=False)
         lines = [
-            f"Simulated {counted(settings['subjects'], 'subject')} freely, "
-            f"{counted(settings['replicates'], 'time')},",
-            *indented([f"with {settings['outcomes']}."]),
-            *indented(settings["notes"]),
+            f"Simulated {counted(settings.subjects, 'subject')} freely, "
+            f"{counted(settings.replicates, 'time')},",
+            *indented([f"with {settings.outcomes}."]),
+            *indented(settings.notes),
             "",
             "Points of the data outside the central 95% of the simulations",
         ]
         return "\n".join([*lines, table.rename_axis(index=None, columns=None).to_string()])
+
+
+class Replication(NamedTuple):
+    """The keywords of `check` that say how much to simulate, and what to measure."""
+
+    replicates: int
+    subjects: int | None
+    seed: int
+    progress: bool = True
+    statistics: Mapping[str, Statistic] = {}
+    keep: Sequence[str] = ()
 
 
 def check(
@@ -111,43 +135,50 @@ def check(
     seed = whole_number("seed", seed, least=0)
     if not 20 <= whole_number("replicates", replicates) <= MOST_REPLICATES:
         raise InputError(f"A check takes 20 to {MOST_REPLICATES:,} replicates, not {replicates:,}.")
-    every = [recorded(fit, *named, data) for named in models_of(fit, model).items()]
-    chosen = estimated_in_all(every)
+    models = fitted_models(fit, model, data)
+    outcomes = Outcomes(task, payoffs, probabilities)
+    how = Replication(replicates, subjects, seed, progress, statistics or {}, as_list(keep))
+    return check_models(fit, models, outcomes, how, command)
+
+
+def check_models(
+    fit: Fit, models: Sequence[Fitted], outcomes: Outcomes, how: Replication, command: str = ""
+) -> Check:
+    replicates, subjects, seed, progress, statistics, keep = how
+    chosen = estimated_in_all(models)
     if subjects is not None:
         drawn = np.random.default_rng(seed).permutation(chosen)
         chosen = np.sort(drawn[: whole_number("subjects", subjects)])
 
     tables, notes = [], dict[str, None]()
-    for one in (whole.of_subjects(chosen) for whole in every):
-        source, schedule = outcome_source(one, task, payoffs, probabilities)
+    for one in (whole.of_subjects(chosen) for whole in models):
+        source, schedule = outcome_source(one, outcomes)
         study: OfTrials | OfSteps
         if not isinstance(source, Sequential):
-            study = OfTrials(one, source, schedule, statistics or {}, as_list(keep))
+            study = OfTrials(one, source, schedule, statistics, keep)
         elif statistics:
             raise InputError("On a sequential task, the one statistic is the number of steps.")
         else:
             study = OfSteps(one, source)
         tables.append(_compared(fit, one, study, replicates, seed, progress))
         notes |= dict.fromkeys(study.notes)
-    settings = {
-        "subjects": len(chosen),
-        "of": fit.run["data"]["subjects"],
-        "replicates": replicates,
-        "drawn": bool(fit.distributions),
-        "outcomes": source_text(source),
-        "notes": list(notes),
-    }
+    settings = CheckSettings(
+        subjects=len(chosen),
+        of=fit.record.data.subjects,
+        replicates=int(replicates),
+        drawn=bool(fit.distributions),
+        outcomes=source_text(source),
+        notes=list(notes),
+    )
+    new = made_now(Holds.CHECK, seed, command)
     group, each = (pd.concat(parts, ignore_index=True) for parts in zip(*tables, strict=True))
-    run = {key: fit.run[key] for key in ("format_version", "kamin_version", "data_sha256")}
     return Check(
-        group,
-        each,
-        run | {"holds": "check", "command": command, "seed": seed, "settings": settings},
+        group, each, CheckRecord(**new, data_sha256=fit.record.data_sha256, settings=settings)
     )
 
 
 def _compared(
-    fit: Fit, one: Recorded, study: OfTrials | OfSteps, replicates: int, seed: int, progress: bool
+    fit: Fit, one: Fitted, study: OfTrials | OfSteps, replicates: int, seed: int, progress: bool
 ) -> Measures:
     """The model's rows of `Check.statistics` and of `Check.subjects`."""
     size, simulated = min(replicates, max(1, ROWS_PER_BATCH // len(one.dataset.cell))), []
@@ -156,7 +187,7 @@ def _compared(
         for done in range(0, replicates, size):
             count = min(size, replicates - done)
             drawn = fit.draw_subjects(one.name, count, seed * MOST_REPLICATES + done)
-            values = one.values | {name: draws[:, one.cells] for name, draws in drawn.items()}
+            values = {name: draws[:, one.rows] for name, draws in drawn.items()}
             simulated.append(study.simulated(values, count, [seed, done]))
             bar.update(count)
     group, each = (

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kamin.analysis.checks.behaviour import Behaviour, Tally
-from kamin.analysis.recorded import Recorded, simulate_each, trial_runs
+from kamin.analysis.outcomes import simulate_each, trial_runs
 from kamin.core.task import Sequential, Task
 from kamin.data.dataset import Dataset
 from kamin.data.encoding import first_choice
@@ -23,6 +23,7 @@ from kamin.data.subsets import (
     with_values,
 )
 from kamin.errors import InputError
+from kamin.fitting.model_fit import Fitted
 from kamin.simulation.player import RESTART
 from kamin.simulation.recorded_sessions import CHANCES, Rerun, Runs
 
@@ -36,7 +37,7 @@ class OfTrials:
 
     def __init__(
         self,
-        one: Recorded,
+        one: Fitted,
         source: Task | Schedule | None,
         schedule: Schedule | None,
         statistics: Mapping[str, Statistic],
@@ -46,7 +47,7 @@ class OfTrials:
         self._task = source if isinstance(source, Task) else None
         if self._task and type(self._task).behaviour is Task.behaviour:
             self._task = None
-        self._rerun = Rerun(one.assignment, one.dataset, source)
+        self._rerun = Rerun(one.spec.parameters, one.dataset, source)
         runs = trial_runs(one, self._rerun) if isinstance(source, Task) else {}
         schedule = self._schedule_of_task(runs, schedule) if runs else schedule
         # The usual statistics take the sessions for granted, which a task may not.
@@ -58,7 +59,7 @@ class OfTrials:
 
     def _schedule_of_task(self, runs: Runs, schedule: Schedule | None) -> Schedule | None:
         """What says which option was best, if both the runs and the record can tell."""
-        dataset, choice = self._one.dataset, str(first_choice(self._one.assignment.model.kinds))
+        dataset, choice = self._one.dataset, str(first_choice(self._one.model.kinds))
         chances = runs.get(CHANCES)
         if chances is None or chances.ndim != 3 or "outcome" not in dataset.values:
             return None
@@ -120,7 +121,7 @@ class OfSteps:
 
     notes: Sequence[str] = ()
 
-    def __init__(self, one: Recorded, task: Sequential) -> None:
+    def __init__(self, one: Fitted, task: Sequential) -> None:
         dataset, self._one, self._task = one.dataset, one, task
         if dataset.slot.any():
             raise InputError("A sequential task needs one set of parameters for each session.")
@@ -135,12 +136,12 @@ class OfSteps:
         return self._measured(self._steps[None])
 
     def simulated(self, values: Mapping[str, Any], count: int, seed: list[int]) -> Measures:
-        shape, (sessions, trials) = (count, len(self._one.cells)), self._steps.shape
+        shape, (sessions, trials) = (count, len(self._one.rows)), self._steps.shape
         each = {
             name: np.broadcast_to(v, shape)[:, self._cell].ravel() for name, v in values.items()
         }
         options: Any = {"task": self._task, "trials": trials, "rows": "trials"}
-        table = simulate_each(self._one.assignment, each, count * sessions, seed, **options)
+        table = simulate_each(self._one.spec.parameters, each, count * sessions, seed, **options)
         return self._measured(table["steps"].to_numpy(float).reshape(count, sessions, trials))
 
     def _measured(self, steps: np.ndarray) -> Measures:

@@ -1,12 +1,13 @@
 """The result of a recovery."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from kamin.results.display import as_html
-from kamin.results.summary import METHOD_NAMES, indented
+from kamin.fitting.methods import METHODS
+from kamin.fitting.record import FreeRecord, Stored
+from kamin.results.result import Result, RunRecord
+from kamin.results.summary import indented
 
 MATRICES = {
     "confusion": "Confusion: of the data from each row's model, the share that each column wins",
@@ -14,8 +15,28 @@ MATRICES = {
 }
 
 
+class Recovered(Stored, frozen=True, kw_only=True):
+    free: dict[str, FreeRecord]
+
+
+class RecoverySettings(Stored, frozen=True, kw_only=True):
+    subjects: list[int]  # each size of study
+    studies: int
+    method: str
+    effect: dict[str, dict[str, float]]  # by model, and then by parameter
+    models: dict[str, Recovered]
+    ranked_by: str
+    design: str
+    truth: dict[str, dict[str, str]]
+    notes: list[str]
+
+
+class RecoveryRecord(RunRecord, frozen=True, kw_only=True):
+    settings: RecoverySettings
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Recovery:
+class Recovery(Result):
     """What fits of simulated studies found. Printing it gives a summary.
 
     Attributes:
@@ -27,49 +48,50 @@ class Recovery:
         run: what was simulated, and how it was fitted.
     """
 
+    TABLES = ("parameters", "estimates", "correlations", "confusion", "power")
+    TEXT = ("model", "subject", "generated", "selected")
+    RECORD = RecoveryRecord
+
     parameters: pd.DataFrame
     estimates: pd.DataFrame
     correlations: pd.DataFrame
     confusion: pd.DataFrame
     power: pd.DataFrame
-    run: dict[str, Any]
+    record: RecoveryRecord
 
     def matrix(self, values: str = "confusion", level: str = "subject") -> pd.DataFrame:
         """`confusion` or `inversion` at the largest size: a row for each generating model."""
-        table, models = self.confusion, list(self.run["settings"]["models"])
+        table, models = self.confusion, list(self.record.settings.models)
         table = table[(table["level"] == level) & (table["subjects"] == table["subjects"].max())]
         square = table.pivot(index="generated", columns="selected", values=values)
         return square.reindex(index=models, columns=models)
 
     def headline(self) -> str:
-        settings = self.run["settings"]
-        studies = f"{settings['studies']:,} {'study' if settings['studies'] == 1 else 'studies'}"
-        sizes = " and of ".join(map(str, settings["subjects"]))
+        settings = self.record.settings
+        studies = f"{settings.studies:,} {'study' if settings.studies == 1 else 'studies'}"
+        sizes = " and of ".join(map(str, settings.subjects))
         return (
             f"Simulated {studies} of {sizes} subjects from "
-            f"{'each model' if len(settings['models']) > 1 else next(iter(settings['models']))} "
-            f"({settings['design']}), and fitted them by {METHOD_NAMES[settings['method']]}."
+            f"{'each model' if len(settings.models) > 1 else next(iter(settings.models))} "
+            f"({settings.design}), and fitted them by {METHODS[settings.method].title}."
         )
 
-    def _repr_html_(self) -> str:
-        return as_html(str(self), {n: table for n, table in vars(self).items() if n != "run"})
-
     def __repr__(self) -> str:
-        settings, parts = self.run["settings"], dict[str, pd.DataFrame]()
+        settings, parts = self.record.settings, dict[str, pd.DataFrame]()
         if len(self.parameters):
-            largest = self.parameters[self.parameters["subjects"] == max(settings["subjects"])]
+            largest = self.parameters[self.parameters["subjects"] == max(settings.subjects)]
             shown = ["true_sd", "pearson", "spearman", "bias", "rmse", "coverage", "failed"]
             parts["Parameter recovery"] = largest.set_index(["model", "parameter"])[shown]
         if len(self.confusion):
             parts |= {f"{title} (subjects)": self.matrix(name) for name, title in MATRICES.items()}
-            if settings["studies"] > 1:
+            if settings.studies > 1:
                 parts[f"{MATRICES['confusion']} (studies)"] = self.matrix(level="study")
         if len(self.power):
             keys = ["model", "parameter", "term", "true"]
             title = "Power by number of subjects (false alarms, where the true effect is 0)"
             shown_true = self.power.assign(true=self.power["true"].map("{:.3g}".format))
             parts[title] = shown_true.pivot_table("power", keys, "subjects", sort=False)
-        lines = [*(line[2:] for line in indented([self.headline()])), *indented(settings["notes"])]
+        lines = [*(line[2:] for line in indented([self.headline()])), *indented(settings.notes)]
         for title, table in parts.items():
             plain = table.rename_axis(
                 columns=None, index=None if table.index.nlevels == 1 else table.index.names

@@ -1,32 +1,39 @@
 """One model's hierarchical fit, from the search of each subject to its tables."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from msgspec import structs
 
 from kamin.engine.likelihood import Likelihood
 from kamin.errors import InputError
 from kamin.fitting import tables
+from kamin.fitting.assembly import assemble
+from kamin.fitting.covariates import Variables
 from kamin.fitting.hierarchical import estimates as results, importance, validation
 from kamin.fitting.hierarchical.contrasts import Contrast, centred, contrasts
-from kamin.fitting.hierarchical.covariates import Variables
 from kamin.fitting.hierarchical.effects import Effects
-from kamin.fitting.hierarchical.em import EM, State
+from kamin.fitting.hierarchical.em import EM, SETTLED, State
 from kamin.fitting.hierarchical.group import Group
 from kamin.fitting.hierarchical.hyperpriors import Hyperpriors
 from kamin.fitting.hierarchical.layout import Layout, lay_out, only
 from kamin.fitting.hierarchical.members import Members, Normals, laplace
-from kamin.fitting.hierarchical.options import Options
-from kamin.fitting.hierarchical.sampling import sample
+from kamin.fitting.hierarchical.notes import describe_group
+from kamin.fitting.hierarchical.sampling import Sampling, sample, warning
 from kamin.fitting.hierarchical.uncertainty import plausible_groups, steadied, uncertainty, widened
-from kamin.fitting.search.subjects import Fitted, Search
+from kamin.fitting.methods import EM as EM_METHOD
+from kamin.fitting.model_fit import ModelFit
+from kamin.fitting.search.subjects import Search
+from kamin.fitting.shared import Refit, Shared
 from kamin.io.cells import sorted_labels
 from kamin.parallel.checkpoints import Stage
 from kamin.parallel.progress import progress_bar
 from kamin.parameters.formulas import Formula
 from kamin.parameters.priors import Floats
+from kamin.remedies import Option
 
 PLAUSIBLE_GROUPS = 2000
 GROUPS_FOR_MEMBERS = 50
@@ -35,65 +42,140 @@ FEWEST_EFFECTIVE = 20
 WIDEST = {"logit": 6.0, "log": 4.0, "probit": 3.5, "identity": np.inf}  # of a group's SD
 
 
-def fit_group(search: Search, variables: Variables, options: Options) -> Fitted:
-    axes, sampling = search.priors, options.method != "em" and bool(search.priors)
-    layout, stated, formulas = _layout(search, variables, options)
+def fit_group(search: Search, variables: Variables, shared: Shared | None) -> ModelFit:
+    spec, axes = search.spec, search.priors
+    sampling = bool(spec.method.sampler and axes)  # with nothing free, there is nothing to draw
+    layout, stated, formulas = _layout(search, variables)
     if sampling and layout.clustered:
         raise InputError(
-            f"MCMC takes at most {MOST_CROSSED_LEVELS} levels of --by for each of several "
-            "subjects. Use --method em, whose errors are clustered by subject, or leave out --by."
+            f"MCMC takes at most {MOST_CROSSED_LEVELS} levels of ",
+            Option("by"),
+            " for each of several subjects. Use ",
+            Option("method", EM_METHOD.name),
+            ", whose errors are clustered by subject.",
         )
-    priors = Hyperpriors(search.plan, axes, layout) if sampling else None
-    widest = np.array([WIDEST[axis.link.name] for axis in axes.values()])[layout.parameter]
-    likelihood = _likelihood(search, layout)
-    scorer, effects = _scorer(search, layout, likelihood), Effects(layout, axes, stated)
-    em = EM(scorer, layout, widest, [options.seed])
+    priors = Hyperpriors(spec.parameters.free, axes, layout) if sampling else None
+    likelihood, effects = _likelihood(search, layout), Effects(layout, axes, stated)
+    scorer = _scorer(search, layout, likelihood)
+    em = EM(scorer, layout, _widest(search, layout), [spec.options.seed])
     with np.errstate(all="ignore"):  # a point that fails has no weight, and is no event
-        state, posterior, scores = _by_em(search, likelihood, em, options)
-        record, notes = results.described(search, layout, state, variables.by, sampling)
-        group = state.group
-        joint = uncertainty(layout, group, posterior)
+        state, posterior, scores = _by_em(search, likelihood, em)
+        record, notes = describe_group(search, layout, state, variables.by, sampling)
+        joint, terms = uncertainty(layout, state.group, posterior), len(layout.terms)
+        if shared:
+            joint[:terms, :terms] += shared.added_covariance()
         plausible = plausible_groups(
-            layout, group, posterior, joint, PLAUSIBLE_GROUPS, [*em.seed, 0, 4]
+            layout, state.group, posterior, joint, PLAUSIBLE_GROUPS, [*em.seed, 0, 4]
         )
         if priors:
-            run = sample(search, (em, state), plausible, priors, effects, options)
-            found, record["mcmc"], notes = run.found, run.record, [*run.notes, *notes]
+            found, chains = sample(Sampling(search, em, state, plausible, priors, effects))
+            record = structs.replace(record, mcmc=chains)
+            notes = notes if chains.converged else [warning(chains), *notes]
         else:
-            count, seed = results.kept_draws(layout), [*em.seed, 0, 5]
-            z = importance.resampled(state.sample, group.prior(layout), count, seed)
-            few = plausible_groups(layout, group, posterior, joint, GROUPS_FOR_MEMBERS, seed)
-            held = np.isin(list(axes), record["undetermined"])[layout.owner]
-            few = Group(np.where(held, group.coefficients, few.coefficients), few.covariance)
-            z = widened(layout, group, posterior, few, z)
+            z = _subject_draws(search, em, state, posterior, joint, record.undetermined)
             found = results.Found(
-                group=group,
-                rows=effects.of_estimate(group, joint, plausible, record["undetermined"]),
+                group=state.group,
+                rows=effects.of_estimate(state.group, joint, plausible, record.undetermined),
                 mean=posterior.mean,
                 draws=results.natural_draws(search, layout, z),
                 converged=state.converged & (posterior.size >= FEWEST_EFFECTIVE),
             )
-        fitted = results.as_fitted(search, scorer, layout, found, scores, variables.frame)
+        estimates = results.cell_estimates(search, layout, scorer, found)
+        of_shared = _optimism(shared) if shared else {}
+        fit = assemble(search, variables, estimates, scores, layout.member, shared, of_shared)
+        fit = results.with_intervals(fit, search, layout, found, record.undetermined)
 
-    for name in record["undetermined"]:
-        fitted.subjects[[f"{name}_{end}" for end in ("se", "low", "high")]] = np.nan
-    for name, own in fitted.record["free"].items():
-        own |= priors.record[name] if priors else {}
-        if formula := formulas[name]:
-            own["formula"] = formula.text
-    fitted.record["method"] = options.method if sampling else "em"  # if nothing is free
-    fitted.record["group"] = record | {"covariance": options.covariance}
-    fitted.record["notes"] += notes + variables.notes * any(formulas.values())
-    return fitted
+    free = dict(fit.record.free)
+    for name, formula in formulas.items():
+        of_group = priors.record[name] if priors else {}
+        free[name] = structs.replace(
+            free[name], formula=formula.text if formula else None, **of_group
+        )
+    if any(formulas.values()):
+        notes += variables.notes
+    used = {name for formula in formulas.values() if formula for name in formula.variables}
+    whole = structs.replace(
+        fit.record,
+        method=spec.method.name if sampling else EM_METHOD.name,
+        free=free,
+        labels=[
+            *variables.labels,
+            *(name for name in variables.by if name in used - {*variables.frame}),
+        ],
+        group=record,
+        notes=[*fit.record.notes, *notes],
+    )
+    return replace(fit, record=whole, group=found.rows + fit.group)
+
+
+class GroupProfile:
+    """The fitted group, followed as the shared parameters move.
+
+    The slope of a member's log evidence is the posterior mean of that of its log-likelihood. Every
+    refit draws its points from the same random numbers, so that differences hold little noise.
+    """
+
+    tolerance, noise, reach = 0.005, 0.5, 0.5
+
+    def __init__(self, search: Search, variables: Variables) -> None:
+        self._search, self._layout = search, _layout(search, variables)[0]
+        self._likelihood = _likelihood(search, self._layout)
+        with np.errstate(all="ignore"):
+            em = self._em(self._likelihood)
+            self.start = em.finish(em.start(_alone(search, self._layout)))
+
+    def refit(self, values: Mapping[str, float], start: State) -> Refit:
+        likelihood = self._likelihood.holding(values)
+        em, scorer = self._em(likelihood), _scorer(self._search, self._layout, likelihood)
+        state = em.finish(em.start_at(start.group, [start.sample.mode, start.posterior.mean]))
+        slopes = partial(scorer.slopes_in_held, count=len(values))
+        gradient = importance.expected_total(state.sample, state.group.prior(em.layout), slopes)
+        loss = -float(state.posterior.log_evidence.sum())
+        return Refit(loss, -gradient, state.group.coefficients, state)
+
+    def _em(self, likelihood: Likelihood) -> EM:
+        search, layout = self._search, self._layout
+        scorer, seed = _scorer(search, layout, likelihood), [search.spec.options.seed]
+        return EM(scorer, layout, _widest(search, layout), seed, tolerance=SETTLED / 10)
+
+
+def _optimism(shared: Shared) -> dict[str, float]:
+    """Cross-validation leaves the shared parameters as they were fitted to all the data."""
+    return {
+        "cv_subjects": -validation.FOLDS * shared.optimism(1 / validation.FOLDS),
+        "cv_later": -shared.optimism(1 - validation.EARLY),
+    }
+
+
+def _widest(search: Search, layout: Layout) -> Floats:
+    widest = [WIDEST[axis.link.name] for axis in search.priors.values()]
+    return np.take(widest, layout.parameter)
+
+
+def _subject_draws(
+    search: Search,
+    em: EM,
+    state: State,
+    posterior: importance.Weighed,
+    joint: Floats,
+    undetermined: Sequence[str],
+) -> np.ndarray:
+    """Draws (draw, member, coordinate) that allow for the doubt about the group."""
+    layout, group, seed = em.layout, state.group, [*em.seed, 0, 5]
+    z = importance.resampled(state.sample, group.prior(layout), results.kept_draws(layout), seed)
+    few = plausible_groups(layout, group, posterior, joint, GROUPS_FOR_MEMBERS, seed)
+    held = np.isin(list(search.priors), undetermined)[layout.owner]
+    few = Group(np.where(held, group.coefficients, few.coefficients), few.covariance)
+    return widened(layout, group, posterior, few, z)
 
 
 def _by_em(
-    search: Search, likelihood: Likelihood, em: EM, options: Options
+    search: Search, likelihood: Likelihood, em: EM
 ) -> tuple[State, importance.Weighed, dict[str, Floats]]:
     """EM's fit, the posteriors that its errors rest on, and each member's scores."""
-    label = f"Fitting the group of {search.plan.name}" if options.progress else None
+    options, label = search.spec.options, search.spec.progress_label("Fitting the group of")
     stage = Stage(lambda: em.layout)
-    with progress_bar(label, 2 + 2 * options.validate) as bar:
+    with progress_bar(label, 4 if options.validate else 2) as bar:
         state = stage.once("em", lambda: em.start(_alone(search, em.layout)))
         bar.update()
         state = em.finish(state, partial(stage.keep, "em"))
@@ -119,10 +201,10 @@ def _by_em(
 
 
 def _layout(
-    search: Search, variables: Variables, options: Options
+    search: Search, variables: Variables
 ) -> tuple[Layout, list[Contrast | None], dict[str, Formula | None]]:
     """A few levels of `by` enter every formula. Many are each a member of the group."""
-    plan, dataset, by = search.plan, search.dataset, variables.by
+    spec, dataset, by = search.spec, search.dataset, variables.by
     many = by and len(dataset.cells[by].drop_duplicates()) > MOST_CROSSED_LEVELS
     alone = by and dataset.cells["subject"].nunique() == 1
     nested = bool(many or alone) and search.likelihood.slots == 1
@@ -133,8 +215,8 @@ def _layout(
         if name not in variables.frame
     }
     frame, formulas = variables.frame.assign(**levels), {}
-    for name in plan.free:
-        text = plan.formulas.get(name, plan.shared_formula)
+    for name in search.priors:
+        text = spec.formula_of(name)
         own = Formula(text) if text else None
         more = [
             f"`{c}`" if c in levels else f"C(`{c}`)"
@@ -144,7 +226,7 @@ def _layout(
         parts = [*([own.text] if own else []), " * ".join(more)]
         formulas[name] = Formula(" + ".join(filter(None, parts))) if more else own
     telling = tables.telling(dataset) & np.isfinite(search.estimates.log_lik)
-    full = options.covariance == "full"
+    full = spec.options.covariance == "full"
     layout = lay_out(dataset, centred(frame, variables.centres), formulas, telling, nested, full)
     distinct = {f.text: f for f in formulas.values() if f and f.variables}
     frame = only(frame, layout.member >= 0)
@@ -164,12 +246,13 @@ def _likelihood(search: Search, layout: Layout) -> Likelihood:
     dropped = dataset.scored & constant[dataset.cell]
     if not dropped.any():
         return search.likelihood
-    return search.plan.likelihood(replace(dataset, scored=dataset.scored & ~dropped))
+    return Likelihood(
+        search.likelihood.parameters, replace(dataset, scored=dataset.scored & ~dropped)
+    )
 
 
 def _scorer(search: Search, layout: Layout, likelihood: Likelihood) -> Members:
-    axes, fixed = list(search.priors.values()), list(search.plan.fixed.values())
-    return Members(likelihood, axes, fixed, layout, search.dataset)
+    return Members(likelihood, list(search.priors.values()), layout, search.dataset)
 
 
 def _alone(search: Search, layout: Layout) -> Normals:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kamin.fitting.hierarchical.layout import Layout
 from kamin.fitting.search.axes import PriorAxis
-from kamin.fitting.spec import Plan
+from kamin.parameters.map import Free
 from kamin.parameters.priors import Floats, LinkNormal, SpreadPrior, make_prior, make_spread_prior
 
 
@@ -19,7 +19,9 @@ class Hyperpriors:
     Every correlation matrix is equally likely: LKJ(1).
     """
 
-    def __init__(self, plan: Plan, axes: Mapping[str, PriorAxis], layout: Layout) -> None:
+    def __init__(
+        self, free: Mapping[str, Free], axes: Mapping[str, PriorAxis], layout: Layout
+    ) -> None:
         self.contrasts = np.diag(np.array([a.unit for a in axes.values()])[layout.owner])
         self.of_contrasts: list[Any] = []
         self.record: dict[str, dict[str, Any]] = {}
@@ -32,12 +34,12 @@ class Hyperpriors:
                 column = layout.matrix[layout.member >= 0, k]
                 span = np.ptp(column) if len(np.unique(column)) == 2 else 2 * column.std()
                 effects[layout.terms[k]] = (
-                    make_prior(plan.effect_priors[name], -np.inf, np.inf)[1]
-                    if name in plan.effect_priors
+                    make_prior(free[name].effect_prior, -np.inf, np.inf)[1]
+                    if free[name].effect_prior
                     else LinkNormal(0, axis.spread * axis.unit / span, "normal")
                 )
             self.of_contrasts += [axis.prior, *effects.values()]
-            stated = plan.sd_priors.get(name, plan.free[name].sd_prior)
+            stated = free[name].sd_prior or free[name].declared.sd_prior
             spread = make_spread_prior(stated) if stated else SpreadPrior(scale=axis.unit)
             spreads.append(SpreadPrior(spread.family, spread.scale / axis.unit))
             self.record[name] = {

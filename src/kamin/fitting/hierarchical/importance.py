@@ -5,6 +5,7 @@ the posterior's mode, half from one with its mean and covariance, and a quarter 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -178,6 +179,21 @@ def resampled(sample: Sample, prior: Normals, count: int, seed: list[int]) -> np
 
     list(side_by_side(fill, sample.batches(members)))
     return draws
+
+
+def expected_total(
+    sample: Sample, prior: Normals, function: Callable[[Floats, np.ndarray], Floats]
+) -> Floats:
+    """The sum over members of the posterior mean of `function(z, member)`: (result, point)."""
+    total: Floats = np.zeros(())
+    for members in sample.batches(np.arange(len(sample.blocks))):
+        points, log_lik, log_proposal = sample.of(members)
+        log_prior = log_normal(points, Normals(prior.mean[members], prior.covariance))
+        weights = _normalised(log_lik + log_prior - log_proposal)[0]
+        place, point = np.nonzero(weights > 1e-9)
+        results = function(points[place, :, point].T, members[place])
+        total = total + np.nan_to_num(results, posinf=0, neginf=0) @ weights[place, point]
+    return total
 
 
 def log_normal(points: Floats, normals: Normals) -> Floats:

@@ -47,12 +47,11 @@ class Members:
         self,
         likelihood: Likelihood,
         axes: Sequence[PriorAxis],
-        fixed: Sequence[float],
         layout: Layout,
         dataset: Dataset,
     ) -> None:
         self._gradient, self._value = likelihood, likelihood.without_gradient()
-        self._axes, self._fixed = axes, np.array(fixed, float)[:, None]
+        self._axes = axes
         self._parameter, self.discrete = layout.parameter, likelihood.discrete
         member = np.full(dataset.unit.max() + 1, -1)
         member[dataset.unit] = layout.member
@@ -64,18 +63,18 @@ class Members:
             self._loading[dataset.slot, :, dataset.unit] = layout.loading
 
     def log_lik(self, z: Floats, member: np.ndarray) -> Floats:
-        point, unit, theta, _ = self._spread(z, member)
-        total = np.bincount(point, self._value(theta, unit)[0], len(member))
+        point, unit, values, _ = self._spread(z, member)
+        total = np.bincount(point, self._value(values, unit)[0], len(member))
         return np.where(np.isfinite(total), total, -np.inf)
 
     def of_units(self, z: Floats) -> Floats:
         """The log-likelihood of each unit of the dataset, at `z` (member, coordinate)."""
-        _, unit, theta, _ = self._spread(z.T, np.arange(len(z)))
-        return np.asarray(np.bincount(unit, self._value(theta, unit)[0], self._size), float)
+        _, unit, values, _ = self._spread(z.T, np.arange(len(z)))
+        return np.asarray(np.bincount(unit, self._value(values, unit)[0], self._size), float)
 
     def with_gradient(self, z: Floats, member: np.ndarray) -> tuple[Floats, Floats]:
-        point, unit, theta, slopes = self._spread(z, member)
-        log_lik, gradient = self._gradient(theta, unit)
+        point, unit, values, slopes = self._spread(z, member)
+        log_lik, gradient = self._gradient(values, unit)
         gradient = (gradient * slopes)[:, self._parameter]
         if self._loading is not None:
             gradient *= self._loading[..., unit]
@@ -84,10 +83,16 @@ class Members:
         )
         return sums[0], sums[1:]
 
+    def slopes_in_held(self, z: Floats, member: np.ndarray, count: int) -> Floats:
+        """The gradient (parameter, point) in the shared parameters, which the likelihood holds."""
+        point, unit, values, _ = self._spread(z, member)
+        gradient = self._gradient.slopes_in_held(values, unit, count)
+        return np.array([np.bincount(point, row, len(member)) for row in gradient], float)
+
     def _spread(
         self, z: Floats, member: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, Floats, Floats]:
-        """For each unit of each point's member: the point, the unit, `theta` and its slopes."""
+        """For each unit of each point's member: the point, the unit, the values, their slopes."""
         count = self._count[member]
         point = np.repeat(np.arange(len(member)), count)
         shift = (np.cumsum(self._count) - self._count)[member] - (np.cumsum(count) - count)
@@ -96,12 +101,10 @@ class Members:
         if self._loading is not None:
             firsts = np.flatnonzero(np.diff(self._parameter, prepend=-1))
             x = np.add.reduceat(x * self._loading[..., unit], firsts, axis=1)
-        free = len(self._axes)
-        theta = np.empty((self._gradient.slots, free + len(self._fixed), len(unit)))
-        theta[:, free:], slopes = self._fixed, np.empty(x.shape)
+        values, slopes = np.empty((2, self._gradient.slots, *x.shape[1:]))
         for j, axis in enumerate(self._axes):
-            theta[:, j], slopes[:, j] = axis.value(np.clip(x[:, j], axis.low, axis.high))
-        return point, unit, theta, slopes
+            values[:, j], slopes[:, j] = axis.value(np.clip(x[:, j], axis.low, axis.high))
+        return point, unit, values, slopes
 
 
 class _Posterior(Objective):

@@ -1,35 +1,27 @@
 """The same posterior by NumPyro's NUTS on a plain scan, as a check on kamin's own sampler."""
 
-import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kamin.engine.program import flags
+from kamin.engine.program import Program, flags, lacking
 from kamin.errors import InputError
-from kamin.fitting.hierarchical import em
 from kamin.fitting.hierarchical.group import reliabilities
-from kamin.fitting.hierarchical.hyperpriors import Hyperpriors
 from kamin.fitting.hierarchical.layout import Layout
-from kamin.fitting.hierarchical.mcmc import WEAK, Trace
-from kamin.fitting.search.axes import PriorAxis
+from kamin.fitting.hierarchical.mcmc import WEAK, Trace, judged
+from kamin.fitting.hierarchical.sampling import Chains, Sampling
 from kamin.fitting.search.subjects import Search
 from kamin.fitting.tables import telling
 
 WARM_UP = 500
 
 
-def sample_with_nuts(
-    search: Search,
-    layout: Layout,
-    priors: Hyperpriors,
-    fitted: em.State,
-    shape: tuple[int, int],
-    seed: int,
-) -> tuple[Trace, int]:
-    """Draws of a shape (chain, draw), started from EM's fit, and the number of divergences."""
+def sample_by_nuts(task: Sampling) -> Chains:
+    """Started from EM's fit."""
+    search, layout, priors, fitted = task.search, task.em.layout, task.priors, task.fitted
+    options = search.spec.options
     try:
         import numpyro
         from numpyro import distributions, infer
@@ -77,12 +69,15 @@ def sample_with_nuts(
         kernel = infer.NUTS(
             model, target_accept_prob=0.9, init_strategy=infer.init_to_value(values=start)
         )
-        sizes = {"num_warmup": WARM_UP, "num_chains": shape[0], "num_samples": shape[1]}
+        sizes = {"num_warmup": WARM_UP, "num_chains": options.chains, "num_samples": options.draws}
         run = infer.MCMC(kernel, **sizes, chain_method=_one_after_another, progress_bar=False)
-        run.run(jax.random.key(seed))
+        run.run(jax.random.key(options.seed))
         draws = run.get_samples(group_by_chain=True)
         divergences = int(run.get_extra_fields()["diverging"].sum())
-        return Trace(*(np.array(draws[name]) for name in Trace._fields)), divergences
+        trace = Trace(*(np.array(draws[name]) for name in Trace._fields))
+    verdict = judged(trace, task.quantities)
+    verdict = verdict._replace(converged=verdict.converged and not divergences)
+    return Chains(trace, verdict, options.draws, divergences)
 
 
 def _one_after_another(chain: Any) -> Any:
@@ -92,26 +87,29 @@ def _one_after_another(chain: Any) -> Any:
 
 def _log_lik(search: Search, layout: Layout) -> Any:
     """The total over all members, as a function that JAX can differentiate."""
-    plan, dataset = search.plan, search.dataset
-    program = plan.assignment.program(dataset.columns, [*plan.free, *plan.fixed])
+    parameters, dataset = search.spec.parameters, search.dataset
+    program = Program(parameters, dataset.columns)
     keep = np.flatnonzero(~dataset.missed & (layout.member[dataset.cell] >= 0))
     first = np.flatnonzero(np.diff(dataset.sequence[keep], prepend=-1))
     lengths = np.diff(first, append=len(keep))
     steps = np.arange(lengths.max())[:, None]
     index = keep[first + np.minimum(steps, lengths - 1)]  # (step, sequence)
-    rows = {name: values[index] for name, values in dataset.values.items()}
+    rows = {
+        name: values[index]
+        for name, values in (dataset.values | lacking(parameters.model, dataset)).items()
+    }
     rows |= flags(learns=(dataset.learns[index], True), slot=(dataset.slot[dataset.cell[index]], 0))
     scored = (dataset.scored & telling(dataset)[dataset.cell])[index] & (steps < lengths)
     unit = dataset.unit[dataset.cell[index[0]]]
     cell_of = np.zeros((dataset.unit.max() + 1, dataset.slot.max() + 1), int)
     cell_of[dataset.unit, dataset.slot] = np.arange(len(dataset.unit))
-    to_parameters = np.eye(len(plan.free))[layout.parameter]
+    to_parameters = np.eye(len(parameters.free))[layout.parameter]
 
     def log_lik(z: Any) -> Any:
         x = (z[layout.member] * layout.loading) @ to_parameters
-        values = [_linked(axis, x[:, j]) for j, axis in enumerate(search.priors.values())]
-        values += [jnp.full(len(x), value) for value in plan.fixed.values()]
-        theta = jnp.stack(values, axis=1)[cell_of[unit]]
+        values = [axis.value(x[:, j])[0] for j, axis in enumerate(search.priors.values())]
+        in_slots = jnp.stack(values)[:, cell_of[unit].T].swapaxes(0, 1)
+        theta = jnp.moveaxis(parameters.theta(in_slots), -1, 0)
 
         def step(state: Any, row: Any) -> Any:
             return jax.vmap(lambda *lane: program.step(*lane)[::2])(theta, state, row)
@@ -120,13 +118,3 @@ def _log_lik(search: Search, layout: Layout) -> Any:
         return jnp.where(scored, jax.lax.scan(step, start, rows)[1], 0).sum()
 
     return log_lik
-
-
-def _linked(axis: PriorAxis, x: Any) -> Any:
-    low, high = axis.bounds
-    if math.isfinite(high - low):
-        squash: Any = jax.scipy.special.ndtr if axis.link.name == "probit" else jax.nn.sigmoid
-        return low + (high - low) * squash(x)
-    if math.isfinite(low):
-        return low + jnp.exp(x)
-    return high - jnp.exp(-x) if math.isfinite(high) else x * axis.unit

@@ -1,17 +1,18 @@
 """Running a sampler from EM's fit, and its draws in ArviZ's format."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kamin.fitting.hierarchical import em
 from kamin.fitting.hierarchical.effects import Effects
+from kamin.fitting.hierarchical.em import EM, State as EMState
 from kamin.fitting.hierarchical.estimates import Found, natural_draws
 from kamin.fitting.hierarchical.group import Group
 from kamin.fitting.hierarchical.hyperpriors import Hyperpriors
-from kamin.fitting.hierarchical.mcmc import GOOD, Sampler, State, Trace, judged
-from kamin.fitting.hierarchical.options import Options
+from kamin.fitting.hierarchical.mcmc import GOOD, Sampler, State, Trace, Verdict
+from kamin.fitting.methods import code
+from kamin.fitting.record import ChainsRecord
 from kamin.fitting.search.subjects import Search
 from kamin.parallel.checkpoints import Stage
 from kamin.parallel.progress import progress_bar
@@ -22,76 +23,92 @@ MOST_NUMBERS = 2**26  # in the members' draws, for which a large study is thinne
 
 
 @dataclass(frozen=True)
-class Sampled:
-    found: Found
-    record: dict[str, Any]
-    notes: list[str]
+class Sampling:
+    """What a sampler is given."""
+
+    search: Search
+    em: EM
+    fitted: EMState
+    plausible: Group  # draws from which chains can start
+    priors: Hyperpriors
+    effects: Effects
+
+    def quantities(self, groups: Group) -> Floats:
+        """What is reported of a group, as (quantity, draw)."""
+        return np.array([values for *_, values in self.effects.named_draws(groups)])
 
 
-def sample(
-    search: Search,
-    fitted: tuple[em.EM, em.State],
-    plausible: Group,
-    priors: Hyperpriors,
-    effects: Effects,
-    options: Options,
-) -> Sampled:
-    (method, state), chains = fitted, options.chains
+class Chains(NamedTuple):
+    """What a sampler returns."""
 
-    def quantities(groups: Group) -> Floats:
-        return np.array([values for *_, values in effects.named_draws(groups)])
+    trace: Trace
+    verdict: Verdict
+    sweeps: int
+    divergences: int | None = None
 
-    if options.method == "nuts":
-        from kamin.fitting.hierarchical.nuts import sample_with_nuts
 
-        shape, seed = (chains, options.draws), options.seed
-        trace, divergences = sample_with_nuts(search, method.layout, priors, state, shape, seed)
-        verdict, record = judged(trace, quantities), {"sweeps": options.draws}
-        verdict = verdict._replace(converged=verdict.converged and not divergences)
-        record["divergences"] = divergences
-    else:
-        room = max(MOST_NUMBERS // (chains * state.posterior.mean.size), 200)
-        thinning = -(-options.draws // room)
-        sampler = Sampler(
-            method.scorer, method.layout, priors, state, quantities, [options.seed, 1, 1]
-        )
-        kept, stage = 2 * -(-options.draws // (2 * thinning)), Stage(lambda: priors.record)
-        start = stage.once("chains", lambda: sampler.start(plausible, chains, kept, thinning))
-        with progress_bar(f"Sampling {search.plan.name}" if options.progress else None, 1) as bar:
-
-            def on_sweep(state: State, total: int) -> None:
-                stage.keep("chains", state)
-                bar.total = total
-                bar.update(state.sweep - bar.n)
-
-            end = sampler.finish(start, on_sweep)
-        assert end.verdict is not None
-        trace, verdict = end.trace, end.verdict
-        record = {"sweeps": end.thinning * trace.z.shape[1]}
-    figures = {name: value for name, value in verdict._asdict().items() if name != "good_members"}
-    record |= {"chains": chains, "draws": trace.z.shape[1], **figures}
+def sample(task: Sampling) -> tuple[Found, ChainsRecord]:
+    """By the sampler of the fit's method."""
+    trace, verdict, sweeps, divergences = code(task.search.spec.method.sampler)(task)
+    chains, kept = trace.z.shape[:2]
+    record = ChainsRecord(
+        sweeps=sweeps,
+        chains=chains,
+        draws=kept,
+        r_hat=verdict.r_hat,
+        ess=verdict.ess,
+        subjects_r_hat=verdict.subjects_r_hat,
+        subjects_ess=verdict.subjects_ess,
+        converged=verdict.converged,
+        divergences=divergences,
+    )
     z = trace.z.reshape(-1, *trace.z.shape[2:])
-    draws = natural_draws(search, method.layout, z)
+    draws = natural_draws(task.search, task.em.layout, z)
+    by_chain = draws.reshape(chains, -1, *draws.shape[1:])
     found = Found(
         group=Group(*(array.mean(axis=0) for array in trace.groups)),
-        rows=effects.of_draws(trace.groups, chains),
+        rows=task.effects.of_draws(trace.groups, chains),
         mean=z.mean(axis=0, dtype=float),
         draws=draws,
         converged=verdict.good_members,
-        posterior=_as_posterior(
-            search, effects, trace, draws.reshape(chains, -1, *draws.shape[1:])
-        ),
+        posterior=_as_posterior(task.search, task.effects, trace, by_chain),
     )
-    return Sampled(found, record, [] if verdict.converged else [_warning(record)])
+    return found, record
 
 
-def _warning(record: dict[str, Any]) -> str:
+def sample_by_sweeps(task: Sampling) -> Chains:
+    """kamin's own sampler."""
+    spec, options = task.search.spec, task.search.spec.options
+    room = max(MOST_NUMBERS // (options.chains * task.fitted.posterior.mean.size), 200)
+    thinning = -(-options.draws // room)
+    kept = 2 * -(-options.draws // (2 * thinning))
+    seed, stage = [options.seed, 1, 1], Stage(lambda: task.priors.record)
+    sampler = Sampler(
+        task.em.scorer, task.em.layout, task.priors, task.fitted, task.quantities, seed
+    )
+    start = stage.once(
+        "chains", lambda: sampler.start(task.plausible, options.chains, kept, thinning)
+    )
+    with progress_bar(spec.progress_label("Sampling"), 1) as bar:
+
+        def on_sweep(state: State, total: int) -> None:
+            stage.keep("chains", state)
+            bar.total = total
+            bar.update(state.sweep - bar.n)
+
+        end = sampler.finish(start, on_sweep)
+    assert end.verdict is not None
+    return Chains(end.trace, end.verdict, end.thinning * end.trace.z.shape[1])
+
+
+def warning(record: ChainsRecord) -> str:
+    """For chains that have not converged."""
     needs = [f"{most} and {least} for the {who}" for who, (most, least) in GOOD.items()]
-    diverged = f" {record['divergences']:,} steps diverged." if record.get("divergences") else ""
+    diverged = f" {record.divergences:,} steps diverged." if record.divergences else ""
     return (
         "The chains have NOT converged, so do not rely on these results. R-hat and the effective "
-        f"sample size should be {', and '.join(needs)}.{diverged} Raise --draws, fix a parameter, "
-        "or state tighter priors."
+        f"sample size should be {', and '.join(needs)}.{diverged} Ask for more draws, fix a "
+        "parameter, or state tighter priors."
     )
 
 

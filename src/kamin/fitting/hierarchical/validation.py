@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from kamin.data.dataset import Dataset
-from kamin.errors import InputError
 from kamin.fitting.hierarchical import importance
 from kamin.fitting.hierarchical.em import EM, NEARLY, State
 from kamin.fitting.hierarchical.group import improved
@@ -45,8 +44,6 @@ def held_out_subjects(em: EM, state: State) -> Floats:
 
 def early_trials(dataset: Dataset) -> np.ndarray:
     """True for the first trials of each unit."""
-    if dataset.order_doubt:
-        raise InputError(dataset.order_doubt)
     unit = dataset.unit[dataset.cell]
     before = pd.Series(dataset.scored).groupby(unit).cumsum().to_numpy() - dataset.scored
     return np.asarray(before < np.ceil(EARLY * np.bincount(unit, dataset.scored))[unit])

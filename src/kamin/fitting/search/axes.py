@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from kamin.core.parameters import Parameter
-from kamin.fitting.spec import Bounds
+from kamin.parameters.map import Bounds
 from kamin.parameters.priors import Floats, prior_of
 
 REACH = 100  # times its default: how far an endless range is searched

@@ -30,8 +30,8 @@ class Objective:
     A point has a coordinate for each free parameter in each slot.
     """
 
-    def __init__(self, likelihood: Likelihood, axes: Sequence[Axis], fixed: Sequence[float]):
-        self.likelihood, self.fixed = likelihood, np.array(fixed, float)
+    def __init__(self, likelihood: Likelihood, axes: Sequence[Axis]) -> None:
+        self.likelihood = likelihood
         self.axes = list(axes) * likelihood.slots
         self.low = np.array([axis.low for axis in self.axes])[:, None]
         self.high = np.array([axis.high for axis in self.axes])[:, None]
@@ -57,23 +57,20 @@ class Objective:
     def __call__(self, x: Floats, unit: np.ndarray) -> tuple[Floats, Floats]:
         """The loss and its gradient. The loss is infinite wherever either is not a number."""
         (values, slopes), (log_prior, prior_gradient) = self.values(x), self.log_prior(x)
-        log_lik, gradient = self.likelihood(self.theta(values), unit)
+        log_lik, gradient = self.likelihood(self.in_slots(values), unit)
         loss, gradient = -log_lik - log_prior, -gradient.reshape(x.shape) * slopes - prior_gradient
         return without_failures(loss, gradient, log_lik if self.likelihood.discrete else None)
 
     def loss(self, x: Floats, unit: np.ndarray) -> Floats:
         """The loss alone, which is several times quicker."""
-        log_lik, _ = self.likelihood.without_gradient()(self.theta(self.values(x)[0]), unit)
+        log_lik, _ = self.likelihood.without_gradient()(self.in_slots(self.values(x)[0]), unit)
         loss = -log_lik - self.log_prior(x)[0]
         return np.where(np.isfinite(loss), loss, np.inf)
 
-    def theta(self, values: Floats) -> Floats:
-        """The free parameters with the fixed ones, as the likelihood takes them."""
-        slots, points = self.likelihood.slots, values.shape[1]
-        free = len(values) // slots
-        theta = np.empty((slots, free + len(self.fixed), points))
-        theta[:, :free], theta[:, free:] = values.reshape(slots, free, points), self.fixed[:, None]
-        return theta
+    def in_slots(self, values: Floats) -> Floats:
+        """From (coordinate, point) to (slot, parameter, point), as the likelihood takes them."""
+        slots = self.likelihood.slots
+        return values.reshape(slots, len(values) // slots, values.shape[1])
 
     def hessian(self, x: Floats, gradient: Floats, unit: np.ndarray) -> Floats:
         """The Hessian (point, coordinate, coordinate), from differences of the exact gradient."""

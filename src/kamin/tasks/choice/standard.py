@@ -18,6 +18,9 @@ Labels = dict[str, Sequence[object]]
 class Standard(Task):
     """Checks its plain settings: a count is 1 or more, and a number is one number."""
 
+    def answers(self, response: str) -> bool:
+        return response in self.labels()
+
     def check(self) -> None:
         super().check()
         for name, default in self.fields.items():

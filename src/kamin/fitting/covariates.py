@@ -96,12 +96,7 @@ class Covariates:
             if name in self.columns and _changes(dataset, name, self.columns[name]):
                 keys.append(self.columns[name])
         table = pd.DataFrame(frame, index=subjects.index)
-        transformed = {name for formula in self._formulas for name in formula.transformed}
-        centres = {
-            name: float(values.groupby(subjects).mean().mean())
-            for name, values in table.select_dtypes("number").items()
-            if name not in transformed and not values.isin((0, 1)).all()
-        }
+        centres = centres_of(table, subjects, self._formulas)
         notes += [
             f"{name} is a number, centred at {at:.4g}."
             + f" If it codes labels, write C({name})." * _like_codes(table[name].to_numpy())
@@ -186,6 +181,18 @@ class Covariates:
             if slip or label == counts.index[0]:
                 refuse(found == label, "nobody else has the label {cell}. Correct or merge it,")
         return found
+
+
+def centres_of(
+    frame: pd.DataFrame, subjects: pd.Series, formulas: Sequence[Formula]
+) -> dict[str, float]:
+    """The mean over subjects of each amount that stands in the formulas by itself."""
+    transformed = {name for formula in formulas for name in formula.transformed}
+    return {
+        name: float(values.groupby(subjects).mean().mean())
+        for name, values in frame.select_dtypes("number").items()
+        if name not in transformed and not values.isin((0, 1)).all()
+    }
 
 
 def _read(given: Any, names: Sequence[str], reading: Reading) -> Table:

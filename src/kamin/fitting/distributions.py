@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from kamin.parameters.priors import Floats, Link, Probit
+from kamin.fitting.record import FreeRecord
+from kamin.parameters.priors import Floats
 
 FILE = "distributions.npz"
 
@@ -20,19 +21,26 @@ class Distributions(NamedTuple):
     parameter: np.ndarray  # of each coordinate
     covariance: Floats
 
-    def new_subjects(
-        self, free: Mapping[str, Any], count: int, generator: np.random.Generator
+    def draw_cells(
+        self,
+        free: Mapping[str, FreeRecord],
+        like: np.ndarray,
+        member: np.ndarray,
+        generator: np.random.Generator,
     ) -> dict[str, Floats]:
-        """Each takes the covariates of a real one. `free` is from the fit's record."""
-        fitted = np.flatnonzero(np.isfinite(self.centre).all(axis=1))
-        like = np.resize(generator.permutation(fitted), count)
-        noise = generator.standard_normal((count, len(self.covariance)))
-        offsets = noise @ np.linalg.cholesky(self.covariance).T * self.loading[like]
+        """New values of the parameters that differ between subjects.
+
+        Args:
+            free: from the fit's record.
+            like: for each new cell, the real one whose covariates it takes.
+            member: for each new cell, the draw from the group that it belongs to.
+        """
+        noise = generator.standard_normal((member.max() + 1, len(self.covariance)))
+        offsets = (noise @ np.linalg.cholesky(self.covariance).T)[member] * self.loading[like]
         values = {}
-        for j, (name, record) in enumerate(free.items()):
-            link = (Probit if record["link"] == "probit" else Link)(*map(float, record["bounds"]))
+        for j, name in enumerate(name for name in free if not free[name].shared):
             x = self.centre[like, j] + offsets[:, self.parameter == j].sum(axis=1)
-            values[name] = link.value(x)[0]
+            values[name] = free[name].as_link().value(x)[0]
         return values
 
 

@@ -1,0 +1,95 @@
+"""The record of a fitted group, and notes on what a reader must know about it."""
+
+from collections.abc import Iterator, Sequence
+
+from kamin.errors import counted, listing
+from kamin.fitting.hierarchical import importance
+from kamin.fitting.hierarchical.em import State
+from kamin.fitting.hierarchical.group import FLOOR, reliabilities
+from kamin.fitting.hierarchical.layout import Layout
+from kamin.fitting.record import GroupRecord
+from kamin.fitting.search.subjects import Search
+from kamin.fitting.tables import chance_of, chi_squared_95
+
+
+def describe_group(
+    search: Search, layout: Layout, state: State, by: Sequence[str], sampling: bool
+) -> tuple[GroupRecord, list[str]]:
+    names, shared = list(search.priors), search.spec.parameters.shared
+    each = reliabilities(layout, state.group, state.posterior)
+    reliability = {name: float(each[layout.parameter == j].mean()) for j, name in enumerate(names)}
+    notes, undetermined = [], list[str]()
+    if not state.converged:
+        notes.append(f"EM has NOT converged in {state.round} rounds. Try fewer free parameters.")
+    if not sampling:
+        undetermined, doubts = _undetermined(search, layout, state, reliability)
+        notes += doubts
+    notes += _on_members(layout, by)
+    notes += _on_options(search, layout, sampling)
+    record = GroupRecord(
+        subjects=layout.subjects,
+        members=len(layout.subject),
+        parameters=layout.group_parameters + len(shared),
+        covariance=search.spec.options.covariance,
+        rounds=state.round,
+        converged=state.converged,
+        importance_draws=int(state.sample.blocks.sum()) * importance.BLOCK,
+        least_effective_draws=float(state.posterior.size.min()),
+        reliability=reliability,
+        undetermined=undetermined,
+    )
+    return record, notes
+
+
+def _undetermined(
+    search: Search, layout: Layout, state: State, reliability: dict[str, float]
+) -> tuple[list[str], list[str]]:
+    """The parameters for which EM has no intervals, and notes on them and on weak ones."""
+    gain = state.posterior.log_evidence.sum() - chance_of(search.dataset)[layout.member >= 0].sum()
+    if reliability and 2 * gain < chi_squared_95(layout.group_parameters):
+        # Guessing lies on ridges of the likelihood, whose local curvature gives false effects.
+        return list(reliability), [
+            "The model fits this group no better than chance, so there are no intervals or tests. "
+            "Check that the choices and outcomes are read from the right columns."
+        ]
+    notes = []
+    if flat := [name for name, value in reliability.items() if value < FLOOR / 4]:
+        notes.append(
+            f"These data do not determine {listing(flat)}, so there are no intervals: the "
+            "likelihood is flat there, as it is at a limit. Set a value, or use the method mcmc."
+        )
+    if weak := [name for name, value in reliability.items() if FLOOR / 4 <= value < 1.5 * FLOOR]:
+        notes.append(
+            f"These data cannot tell subjects apart in {listing(weak)}: the SD heads to 0, and is "
+            "held just above it. The estimates of subjects say nothing beyond the group's."
+        )
+    return flat, notes
+
+
+def _on_members(layout: Layout, by: Sequence[str]) -> Iterator[str]:
+    if len(layout.subject) > layout.subjects:
+        draws = f"Each of the {len(layout.subject):,} levels of {' and '.join(by)} is a draw"
+        if layout.subjects > 1:
+            yield f"{draws} from the group, and errors are clustered by subject."
+        else:
+            yield f"{draws} from the group, so the results hold for this subject alone."
+    if left_out := int((layout.member < 0).sum()):
+        yield f"The group leaves out {counted(left_out, 'fit')} with nothing to estimate from."
+
+
+def _on_options(search: Search, layout: Layout, sampling: bool) -> Iterator[str]:
+    spec = search.spec
+    free = {name: spec.parameters.free[name] for name in search.priors}
+    if spec.other_formula and (rest := [name for name in free if not free[name].formula]):
+        yield (
+            f"The formula also applies to {listing(rest)}, so that an effect there is not taken "
+            f'for one on another parameter. To exempt {rest[0]}, add the formula "{rest[0]} ~ 1".'
+        )
+    for name, own in free.items():
+        if own.declared.tied in free and not layout.free.all():
+            yield (
+                f"{name} and {own.declared.tied} vary independently over subjects, so the model "
+                "that ties them may fit better. A full covariance lets them go together."
+            )
+    if not sampling and any(own.prior is not None for own in free.values()):
+        yield "EM takes only the link from a prior. For priors on the group, use the method mcmc."

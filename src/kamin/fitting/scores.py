@@ -1,0 +1,50 @@
+"""The scores that compare models. Each is declared here once, and a method supplies its values."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Score:
+    """A column of `comparison` and, unless it is a score of the whole group, of `subjects`.
+
+    Attributes:
+        label: what a summary calls it.
+        nats: what turns it into nats, of which more is better.
+        source: ends "Models were ranked by LABEL" or, if it is held out, "cross-validated".
+        is_held_out: whether it scores data that were not fitted.
+        always_shown: whether `comparison` has the column even if no fit has a value.
+        needs_same_levels: whether fits that divide subjects otherwise score other trials.
+        shared_out_as: for a score of the group, the score of subjects that it adds a penalty to.
+    """
+
+    name: str
+    label: str
+    nats: float = 1.0
+    source: str = ""
+    is_held_out: bool = False
+    always_shown: bool = False
+    needs_same_levels: bool = False
+    shared_out_as: str = ""
+
+
+_ALL = (
+    Score("log_lik", "log-likelihood", always_shown=True),
+    Score("aic", "AIC", nats=-0.5, always_shown=True),
+    Score("bic", "BIC", nats=-0.5, always_shown=True),
+    Score("log_evidence", "log evidence", 1, ", from Laplace's approximation", always_shown=True),
+    Score("log_evidence_laplace", "log evidence"),
+    Score("log_evidence_sampled", "log evidence", source=", from importance sampling"),
+    Score(
+        "cv_subjects", "new subjects", source="over subjects, in up to ten folds", is_held_out=True
+    ),
+    Score(
+        "cv_later",
+        "later trials",
+        source="by forecasting the last quarter of each subject's trials from the rest",
+        is_held_out=True,
+        needs_same_levels=True,
+    ),
+    Score("ibic", "integrated BIC", -0.5, " (Huys et al., 2011)", shared_out_as="log_evidence"),
+)
+SCORES = {score.name: score for score in _ALL}
+HELD_OUT = [score for score in _ALL if score.is_held_out]
