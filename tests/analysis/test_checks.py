@@ -163,7 +163,11 @@ def test_ratings_need_no_task_and_files_stay_sessions(tmp_path):
     for subject, own in table.groupby("subject", observed=True):
         own = own[["cues", "outcome", "response"]].assign(subject=int(subject) % 2)
         own.to_csv(tmp_path / f"{subject}.csv", index=False)
-    km.save(km.fit("rescorla_wagner", tmp_path, method="map"), tmp_path / "fit", report=False)
+    km.save(
+        km.fit("rescorla_wagner", tmp_path, method="map", carry=False),
+        tmp_path / "fit",
+        report=False,
+    )
     curves = check(tmp_path / "fit", replicates=40).statistics.groupby("condition")["mean"].last()
     assert dict(curves) == pytest.approx({"A": 1, "B": 0}, abs=0.1)
 

@@ -127,7 +127,7 @@ def test_every_measure_finds_the_true_model_and_compare_agrees(study, tmp_path, 
     joined = km.load(tmp_path / "both")
     pd.testing.assert_frame_equal(joined.comparison, together.comparison, check_dtype=False)
     assert joined.draw_subjects("delta+stickiness", 2)["stickiness"].shape == (2, 14)
-    assert "is one of the inputs" in command("compare", "a", "b", "--out", "a", status=2)
+    assert "results of another kind (fit)" in command("compare", "a", "b", "--out", "a", status=2)
 
 
 def test_one_model_with_and_without_an_effect_within_subjects():

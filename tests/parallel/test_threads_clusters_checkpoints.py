@@ -13,6 +13,7 @@ import pytest
 
 import kamin as km
 from kamin.fitting.search import estimates
+from kamin.io.private_files import read_sealed
 from kamin.parallel import checkpoints
 
 MODEL = """
@@ -187,7 +188,7 @@ def test_a_killed_command_resumes_and_refuses_other_settings(study, command, tmp
 
     def sweep():
         files = list(tmp_path.glob("fit.checkpoint/*chains.kept"))
-        return pickle.loads(files[0].read_bytes()).sweep if files else 0
+        return pickle.loads(read_sealed(files[0])).sweep if files else 0
 
     while process.poll() is None and sweep() < 100:
         time.sleep(0.01)

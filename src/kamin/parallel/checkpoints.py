@@ -90,7 +90,7 @@ class Checkpoint:
     def refusal(self, reason: str) -> InputError:
         return InputError(
             f"The checkpoint {self.folder}, from a run that did not finish, {reason}. Run that "
-            "again to resume it; or delete the folder, or choose another --out."
+            "again to resume it; or delete the folder, or save to another."
         )
 
 

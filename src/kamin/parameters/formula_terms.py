@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kamin.errors import InputError, listing
+from kamin.remedies import Option
 
 # A formula is evaluated, and may come from someone else's fit folder, so it can call only these.
 OF_NUMPY = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "where", "clip", "isin")
@@ -19,7 +20,7 @@ FUNCTIONS = (*OF_NUMPY, *OF_FORMULAIC, *CODINGS, *CAPITAL_CODINGS)
 
 _SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.Tuple, ast.Name)
 _NO_VARIABLES = ("np", "contr", *CAPITAL_CODINGS)
-SPELLING = "A name with spaces or signs needs backticks, as in --formula 'alpha ~ `PHQ-9`'."
+SPELLING = "A name with spaces or signs needs backticks, as in the formula alpha ~ `PHQ-9`."
 
 
 def functions(whole_study: bool) -> dict[str, Any]:
@@ -124,7 +125,9 @@ def _checked_labels(data: Any, contrasts: Any = None, *, levels: Any = None, **r
         if omitted := [label for label in present if label not in levels]:
             raise InputError(
                 f"levels=[...] leaves out {_quoted(omitted)}. List every label, or leave those "
-                "subjects out with --where."
+                "subjects out with ",
+                Option("where"),
+                ".",
             )
     reference = getattr(contrasts, "base", None)
     if type(reference) in (str, int, float):  # and not formulaic's mark for none

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from kamin.core.parameters import Parameter
 from kamin.errors import InputError, unknown
+from kamin.remedies import Option
 
 Floats = NDArray[np.float64]
 DEFAULT_SD = 1.5  # close to uniform for a rate; a factor of 19 either way for a positive number
@@ -193,7 +194,9 @@ def make_prior(given: Any, low: float, high: float) -> tuple[Link, Prior]:
             if not second > 0:
                 raise InputError(f"The SD in {given!r} must be above 0.")
             if family == "probit_normal" and math.isinf(high - low):
-                raise InputError(f"{given!r} needs a parameter with two limits. Add --bound.")
+                raise InputError(
+                    f"{given!r} needs a parameter with two limits. Add ", Option("bounds"), "."
+                )
             return _LINKS[family](low, high), LinkNormal(first, second, family)
         from scipy import stats  # slow to import, and the default priors do without it
 

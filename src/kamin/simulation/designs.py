@@ -18,6 +18,7 @@ from kamin.models import BUILT_IN
 from kamin.parallel.pieces import batches
 from kamin.parameters.assignment import Assignment, assign, per_model
 from kamin.parameters.initial import left_to_outcomes, starting_values
+from kamin.remedies import Option
 from kamin.simulation.player import seeds_of
 from kamin.simulation.population import Population
 from kamin.simulation.script_player import given_columns, play_script
@@ -28,7 +29,9 @@ def model_of(design: Design) -> str | None:
     """The model that a design names, as a PALMS file does."""
     names = {dict(group.settings).get("model") for group in design.groups}
     if len(names) > 1:
-        raise InputError("The design's groups name different models. Choose one with --model.")
+        raise InputError(
+            "The design's groups name different models. Choose one with ", Option("model"), "."
+        )
     return names.pop()
 
 

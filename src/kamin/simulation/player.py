@@ -47,7 +47,7 @@ def task_columns(model: Model, task: Task) -> list[Column]:
                 Column(name, kind, absent=kind.default is not None and name not in shown)
             )
         else:
-            raise _mismatch(model, task, f"has no {name!r} (a conditioning model takes --design)")
+            raise _mismatch(model, task, f"has no {name!r} (a conditioning model takes a design)")
     if "offered" in shown and "offered" not in model.kinds:
         raise _mismatch(model, task, "offers only some options, and the model reads no 'offered'")
     return columns + [Column(n, Label(), labels[n]) for n in labels if n not in model.kinds]

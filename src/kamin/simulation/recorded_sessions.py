@@ -20,6 +20,7 @@ from kamin.engine.program import Program, flags
 from kamin.engine.record import Recorder, Traces
 from kamin.errors import InputError, listing
 from kamin.parameters.map import ParameterMap
+from kamin.remedies import Option
 from kamin.simulation.player import RESTART, Player, seeds_of, task_columns
 from kamin.tasks.bandits import picked
 
@@ -180,8 +181,9 @@ class Rerun:
         if labelled and own.labels != theirs.labels and {*own.labels} == {*theirs.labels}:
             if own.kind.response:
                 raise InputError(
-                    f"{task} lists the options in another order than the data. Fit with "
-                    f"--options {','.join(theirs.labels)}."
+                    f"{task} lists the options in another order than the data. Fit with ",
+                    Option("options", list(theirs.labels)),
+                    ".",
                 )
             order = [own.labels.index(label) for label in theirs.labels]
             self._recoded[own.name] = np.array(order, np.int32)

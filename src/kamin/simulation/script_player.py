@@ -122,7 +122,7 @@ def _encoded(
         elif not isinstance(kind, Number) or not (kind.response or kind.optional or name in events):
             raise InputError(
                 f"{type(model).__name__} reads {name!r}, which a conditioning design does not "
-                "supply. Give it a --task, or choose a conditioning model."
+                "supply. Give it a task, or choose a conditioning model."
             )
         absent = name not in events and not kind.response
         columns.append(

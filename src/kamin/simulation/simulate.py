@@ -12,6 +12,7 @@ from kamin.data.options import MOST_ROWS
 from kamin.designs.design import Design
 from kamin.designs.reading import AnyDesign, read_design
 from kamin.errors import InputError, unknown, whole_number
+from kamin.remedies import Option
 from kamin.simulation.designs import model_of, through_design
 from kamin.simulation.episodes import Measure
 from kamin.simulation.tasks import Run, given_values, task_of
@@ -78,7 +79,13 @@ def simulate_in_parts(
     """
     task, design = (None, task) if isinstance(task, Design) else (task, design)
     if (task is None) == (design is None):
-        raise InputError("Give either a task (--task) or a conditioning design (--design).")
+        raise InputError(
+            "Give either a task, with ",
+            Option("task"),
+            ", or a conditioning design, with ",
+            Option("design"),
+            ".",
+        )
     if rows not in (None, "steps", "trials"):
         raise unknown("kind of rows", str(rows), ("steps", "trials"))
     seed, label = _seed(seed), "Simulating" if progress else None
@@ -86,7 +93,7 @@ def simulate_in_parts(
     plan = None if design is None else read_design(design)
     model = model or (model_of(plan) if plan else None)
     if not model:
-        raise InputError("Name a model with --model.")
+        raise InputError("Name a model with ", Option("model"), ".")
     if plan:
         if trials is not None or sessions != 1:
             raise InputError(

@@ -70,7 +70,7 @@ class OfTrials:
         if not paid and wins_and_losses(own, choice, chances[0]):  # a baited task does not either
             self.notes.append(
                 "The recorded outcomes do not follow this task's probabilities, option for option "
-                "and trial for trial. Check its settings, and the order of --options."
+                "and trial for trial. Check its settings, and the order of the options."
             )
         return schedule or (Schedule(chances[0], (), paid) if paid else None)
 

@@ -18,6 +18,7 @@ from kamin.data.dataset import Dataset
 from kamin.errors import InputError, counted
 from kamin.parameters.formulas import INTERCEPT, Formula, Matrix
 from kamin.parameters.priors import Floats
+from kamin.remedies import Option
 
 FEWEST_MEMBERS = 3
 
@@ -115,7 +116,11 @@ def lay_out(
     if len(subject) < FEWEST_MEMBERS:
         raise InputError(
             f"A group needs at least {FEWEST_MEMBERS} subjects with trials to fit, and there "
-            f"are {len(subject)}. Use --method map, or --by session for the sessions of one."
+            f"are {len(subject)}. Use ",
+            Option("method", "map"),
+            ", or ",
+            Option("by", "session"),
+            " for the sessions of one.",
         )
     frame = only(frame, kept)
     changing = [name for name in frame if frame[name].groupby(member[kept]).nunique().max() > 1]
@@ -139,7 +144,9 @@ def lay_out(
     if independent < needed + 2:
         raise InputError(
             f"{counted(independent, 'subject')} are too few for {needed} effects or correlated "
-            "parameters. Shorten the formula, keep the covariance diagonal, or use --method map."
+            "parameters. Shorten the formula, keep the covariance diagonal, or use ",
+            Option("method", "map"),
+            ".",
         )
     design = np.zeros((len(subject), len(parameter), len(owner)))
     for j in range(len(formulas)):

@@ -37,7 +37,7 @@ def _forced(model: km.Model) -> Any:
 def bees(
     axes: Any, seed: int, alpha: float = 0.1, beta: float = 1, high_beta: float = 50
 ) -> Numbers:
-    sampling = km.models.Delta(alpha=alpha, beta=beta)
+    sampling = km.models.Delta(alpha=alpha, beta=beta, initial=0)
     exploiting = km.models.Delta(alpha=alpha, beta=high_beta, initial=1.5)
     return {
         "low beta: share {}": forage(axes[:, 0], f"β = {beta:g}", sampling, seed),
@@ -46,7 +46,7 @@ def bees(
 
 
 def bees_numbers(seed: int, alpha: float, beta: float, high_beta: float) -> Numbers:
-    model = km.models.Delta(alpha=alpha, beta=beta)
+    model = km.models.Delta(alpha=alpha, beta=beta, initial=0)
     return {
         "high beta, values from 0: share {}": forage([], "", model.replace(beta=high_beta), seed),
         "constant nectar: share {}": forage([], "", model, seed, "flowers(filled=[1, 1])"),
