@@ -175,7 +175,9 @@ def checking(study):
 def reporting(study):
     """In Python the page alone, and as a command the fit with its page."""
     command = f"fit {name_of(study)}.csv --model delta --method map"
-    return Case("report", study, page, command, lambda: km.load(folder_of(study)))
+    return Case(
+        "report", study, lambda fit: page(fit_page(fit)), command, lambda: km.load(folder_of(study))
+    )
 
 
 def recovering(subjects, *models):

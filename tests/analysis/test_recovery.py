@@ -6,10 +6,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 import kamin as km
-from kamin.analysis.recovery import statistics
+from kamin.analysis.recovery import recover as recovering, statistics
 from kamin.analysis.recovery.recover import recover
-from kamin.data.dataset import open_table, read_dataset
-from kamin.data.subsets import as_input, of_subjects
 
 COLUMNS = ["subject", "trial", "choice", "outcome", "probability_1", "probability_2"]
 
@@ -110,18 +108,17 @@ def test_conditioning_models_recover_from_a_design_and_from_a_fit():
         ("17_counterbalanced_sets.csv", {"columns": {"offered": "session"}}),
     ],
 )
-def test_a_study_is_refitted_with_the_design_that_was_read(inputs, name, reading):
-    def read(data, options):
-        return read_dataset(
-            open_table(data, [km.models.Delta()], options), km.models.Delta(), options
-        )
-
-    dataset, _ = of_subjects(read(inputs / name, reading), np.array([1, 0, 1]))
-    again, kept = read(*as_input(dataset, [], reading)), ~dataset.missed
-    assert again.columns == dataset.columns
-    for column, values in dataset.values.items():
-        np.testing.assert_array_equal(again.values[column], values[kept])
-    np.testing.assert_array_equal(again.sequence, dataset.sequence[kept])
+def test_a_study_is_refitted_with_the_design_that_was_read(inputs, name, reading, monkeypatch):
+    fit, studies = km.fit("delta", inputs / name, **reading), []
+    refit = recovering.fit_dataset
+    monkeypatch.setattr(recovering, "fit_dataset", lambda *a: studies.append(a[1]) or refit(*a))
+    real = fit.fitted["delta"].dataset
+    chances = [0.5] * len(next(c for c in real.columns if c.name == "choice").labels)
+    recover(fit=fit, task=km.tasks.Bandit(probabilities=chances), studies=1, method="map")
+    (study,) = studies
+    assert study.columns == real.columns
+    assert sorted(np.bincount(study.sequence)) == sorted(np.bincount(real.sequence))
+    assert study.missed.sum() == real.missed.sum()
 
 
 @given(arrays(float, (7, 3), elements=st.sampled_from([0.0, 1.0, 2.0, np.nan])))

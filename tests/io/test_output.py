@@ -9,7 +9,7 @@ import plain
 import pytest
 
 import kamin as km
-from kamin.api import save as saving
+from kamin.results import fit as saving
 
 LABELS = ["<script>", "=1+1", "'=x", "$x^$", "../a", "Zoë", "007", "NA", "-1", "@a", 'say "a",\nb']
 
@@ -66,7 +66,8 @@ def test_saving_again_replaces_only_kamins_own_files(fitted, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     km.save(fitted, tmp_path, report=False)
     others = "distributions.npz", "run.json", "notes.txt"
-    assert set(contents(tmp_path)) == {*saving.file_names(False), *others}
+    tables = "subjects.csv", "trials.csv", "group.csv", "comparison.csv"
+    assert set(contents(tmp_path)) == {*tables, *others}
     (tmp_path / "subjects.csv").write_text("my edits")
     before = contents(tmp_path)
     with pytest.raises(km.InputError, match="changed since kamin wrote it"):

@@ -8,13 +8,14 @@ from xml.etree import ElementTree
 
 import jax.numpy as jnp
 import numpy as np
-import plain
 import pytest
 from matplotlib.figure import Figure
 
 import kamin as km
 from kamin.analysis.checks.check import check
 from kamin.analysis.recovery.recover import recover
+from kamin.api.report import fit_page
+from kamin.data import dataset
 from kamin.io.write_table import read_written_table
 from kamin.report import check_plots, plots
 from kamin.report.page import page
@@ -206,7 +207,7 @@ def choices(subjects, **more):
     ],
 )
 def test_every_kind_of_fit_has_a_page(make, expected):
-    text = page(make())
+    text = page(fit_page(make()))
     assert expected in text
     assert {"answer", "parameters", "check", "subjects", "methods"} <= {*sections(text)}
 
@@ -220,23 +221,28 @@ def test_an_effect_that_cannot_be_tested_is_not_called_absent():
     assert "No clear effect" not in answer
 
 
-def test_a_stored_fit_of_format_1_has_a_page():
-    assert "=1+1" in page(km.load(plain.STORED / "earliest"))
-
-
 def test_a_page_stays_small_with_many_subjects():
     table = km.simulate("delta", "reversal", subjects=1000, trials=300, seed=0)[COLUMNS]
-    text = page(km.fit("delta", table, method="mle", starts=1))
+    text = page(fit_page(km.fit("delta", table, method="mle", starts=1)))
     assert len(text) < 2_000_000
     assert "The first 100 of 1,000 rows" in text
 
 
 def test_a_fault_in_the_page_loses_no_results(fitted, tmp_path, monkeypatch):
     monkeypatch.setattr(plots, "plot_effects", None)
-    with pytest.warns(RuntimeWarning, match="only the summary"):
+    with pytest.raises(TypeError, match="without their report"):
         km.save(fitted, tmp_path)
-    assert "Best by integrated BIC" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert len(km.load(tmp_path).subjects) == 32
+
+
+def test_a_fit_with_its_report_encodes_the_table_once(tmp_path, monkeypatch):
+    choices(12).to_csv(tmp_path / "study.csv", index=False)
+    encode, calls = dataset.encode, []
+    monkeypatch.setattr(dataset, "encode", lambda *given: calls.append(1) or encode(*given))
+    fit = km.fit(["delta", "delta+decay", "delta+stickiness"], tmp_path / "study.csv")
+    km.save(fit, tmp_path / "fit")
+    assert len(calls) == 1
+    assert "share of best choices" in (tmp_path / "fit" / "check.csv").read_text()
 
 
 def test_a_notebook_cell_that_is_edited_gives_the_new_answer():

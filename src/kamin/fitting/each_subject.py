@@ -27,7 +27,8 @@ def fit_each(search: Search, variables: Variables, shared: Shared | None) -> Mod
         scores |= checked_scores(search, spec.options.seed)
     of_shared = {}
     if shared:
-        added = shared.added_variance().T.reshape(-1, search.likelihood.slots, len(search.priors))
+        of_units = shared.added_variance().T
+        added = of_units.reshape(len(of_units), search.likelihood.slots, len(search.priors))
         estimates = estimates._replace(
             se=np.sqrt(estimates.se**2 + added[dataset.unit, dataset.slot])
         )
