@@ -22,6 +22,7 @@ import pandas as pd
 
 import kamin as km
 from benchmarks.measure import DATA, SHARED, cpu_seconds, run_process, two_calls
+from kamin.api.report import fit_page
 from kamin.catalogue import find_model
 from kamin.data.dataset import open_table, read_dataset
 from kamin.report.page import page

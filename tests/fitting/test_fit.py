@@ -10,7 +10,8 @@ from scipy import optimize, stats
 import kamin as km
 from kamin.catalogue import find_model
 from kamin.data.dataset import open_table, read_dataset
-from kamin.fitting.spec import make_plans
+from kamin.engine.likelihood import Likelihood
+from kamin.parameters.map import Free, ParameterMap
 
 
 def test_worked_example_by_maximum_likelihood():
@@ -54,8 +55,8 @@ def test_gradients_match_finite_differences(name, options, seed):
     named = find_model(name)
     table = plain.study(2, 30, options).assign(probe=lambda t: t.trial % 7 == 0)
     dataset = read_dataset(open_table(table, [named.model], {}), named.model, {})
-    (plan,) = make_plans([named], None, list(named.model.parameters), None, None)
-    likelihood, size = plan.likelihood(dataset), len(plan.free)
+    free = {name: Free(declared) for name, declared in named.model.parameters.items()}
+    likelihood, size = Likelihood(ParameterMap(named.model, free), dataset), len(free)
     theta = np.random.default_rng(seed).uniform(0.1, 0.9, (1, size, 1))
     unit = np.full(size, seed % 2)
     up, down = (likelihood(theta + sign * 1e-6 * np.eye(size), unit)[0] for sign in (1, -1))

@@ -46,7 +46,7 @@ def test_worked_example_step_by_step():
     at = group.matched(layout, posterior(group.Group(np.zeros(2), np.eye(1))))
     assert np.append(*at) == pytest.approx([0.18942308, 1.08861264, 0.66857323], abs=1e-8)
     for _ in range(60):
-        at = group.improved(layout, at, posterior(at), np.array([np.inf]))[0]
+        at = group.m_step(layout, at, posterior(at), np.array([np.inf]))[0]
     assert np.append(*at) == pytest.approx([0.21156240, 1.66295013, 0.31525125], abs=1e-8)
     errors = np.sqrt(uncertainty.uncertainty(layout, at, posterior(at)).diagonal())
     assert errors == pytest.approx([0.42876313, 0.61224836, 0.37423459], abs=1e-8)

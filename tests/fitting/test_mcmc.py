@@ -81,15 +81,15 @@ class Coins:
 
 def test_calibration_of_every_move(monkeypatch):
     """Each chain starts at the truth of a study drawn from the priors, so must keep to them."""
-    caught, chains, count = [], 3000, 6
-    start = mcmc.Sampler.start
-    monkeypatch.setattr(mcmc.Sampler, "start", lambda *a: caught.append((a[0], start(*a))) or 1 / 0)
+    tasks, chains, count = [], 3000, 6
+    run = sampling.sample_by_sweeps
+    monkeypatch.setattr(sampling, "sample_by_sweeps", lambda task: tasks.append(task) or run(task))
     y = np.random.default_rng(0).normal(size=2 * count)
     table = measurements(y, 2.0, np.repeat(range(count), 2), session=np.tile([1, 2], count))
     priors = {"priors": {"x": "link_normal(0, 1)"}, "sd_priors": {"x": "half_normal(1)"}}
-    with pytest.raises(ZeroDivisionError):
-        km.fit(Measured, table, formula="x ~ session", method="mcmc", **priors)
-    ((sampler, state),), generator = caught, np.random.default_rng(1)
+    km.fit(Measured, table, formula="x ~ session", method="mcmc", draws=100, **priors)
+    sampler, generator = sampling.sweeping_sampler(tasks[0]), np.random.default_rng(1)
+    state = sampler.start(tasks[0].plausible, 4, 1000, 1)
 
     def drawn():
         (mean, effect), sd = (

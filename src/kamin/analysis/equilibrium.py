@@ -45,7 +45,9 @@ def equilibrium(design: AnyDesign, *, set: Mapping[str, Any] | None = None) -> p
 def _moments(phase: Phase, cues: list[str], on: float, off: float) -> tuple[np.ndarray, np.ndarray]:
     uu, ur = np.zeros((len(cues), len(cues))), np.zeros(len(cues))
     for trial in phase.trials:
-        u, us = 1.0 * np.isin(cues, trial.cues) * (not trial.probe), trial.outcome
+        if trial.probe:
+            continue
+        u, us = np.isin(cues, trial.cues).astype(float), trial.outcome
         chance, size, rate = (us.probability, us.size, us.rate) if us and us.size else (0, 0, 0)
         uu += trial.count * (chance * on * rate + (1 - chance) * off) * np.outer(u, u)
         ur += trial.count * chance * on * rate * size * u

@@ -12,7 +12,7 @@ from kamin.fitting.methods import EM, FEWEST_FOR_A_GROUP, MAP, METHODS, Method, 
 from kamin.fitting.options import Options
 from kamin.fitting.request import make_requests
 from kamin.fitting.run import fit_dataset
-from kamin.fitting.tables import telling
+from kamin.fitting.tables import informative_cells
 from kamin.parameters.formulas import split_formulas
 from kamin.remedies import Option
 from kamin.results.display import call_text
@@ -113,7 +113,7 @@ def _check_method(method: Method, needs_group: bool, has_group_priors: bool) -> 
 
 def _why_not_a_group(dataset: Dataset, by: Sequence[str], priors: object) -> str:
     """The reason to fit each subject alone when no method is named, if there is one."""
-    if dataset.cells["subject"][telling(dataset)].nunique() < FEWEST_FOR_A_GROUP:
+    if dataset.cells["subject"][informative_cells(dataset)].nunique() < FEWEST_FOR_A_GROUP:
         return f"there are fewer than {FEWEST_FOR_A_GROUP} subjects"
     if by:
         return f"separate fits by {' and '.join(by)} were asked for"

@@ -22,7 +22,7 @@ SHARED = "shared"  # the term of a shared parameter in `group`
 STATISTICS = ("n_trials", "converged", "flags", "log_posterior", "log_lik_chance", *SCORES)
 
 
-def telling(dataset: Dataset) -> np.ndarray:
+def informative_cells(dataset: Dataset) -> np.ndarray:
     """The cells that have scored trials, and a response that varies if it is continuous."""
     return np.asarray((dataset.scored_per_cell > 0) & ~_constant(dataset))
 
@@ -31,7 +31,7 @@ def estimated_values(
     names: Sequence[str], dataset: Dataset, estimates: Estimates
 ) -> dict[str, np.ndarray]:
     """Each cell's estimates. A unit with no scored trial, or a constant response, has none."""
-    known = (np.bincount(dataset.unit, telling(dataset)) > 0)[dataset.unit]
+    known = (np.bincount(dataset.unit, informative_cells(dataset)) > 0)[dataset.unit]
     return dict(zip(names, np.where(known, estimates.value.T, np.nan), strict=True))
 
 
@@ -44,7 +44,7 @@ def flags_of(
     flags = {
         "no trials": dataset.scored_per_cell == 0,
         "constant response": _constant(dataset),
-        "not converged": telling(dataset) & ~(estimates.converged & fitted),
+        "not converged": informative_cells(dataset) & ~(estimates.converged & fitted),
         "no better than chance": 2 * gain < chi_squared_95(len(parameters.free)),
     }
     marks = {"at bound": estimates.at_bound, "not identified": estimates.unidentified}
@@ -98,7 +98,7 @@ def subject_table(
 
 
 def _is_fitted(dataset: Dataset, estimates: Estimates) -> np.ndarray:
-    return np.asarray(telling(dataset) & np.isfinite(estimates.log_lik))
+    return np.asarray(informative_cells(dataset) & np.isfinite(estimates.log_lik))
 
 
 def _constant(dataset: Dataset) -> np.ndarray:

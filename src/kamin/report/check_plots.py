@@ -60,11 +60,14 @@ def plot_check(
         ]
         ax.set_xticks(range(len(levels)), labels, fontsize="small")
         ax.set_xlim(-0.5, len(levels) - 0.5)
-    with_data = by == "model"
-    legend(ax, dots * with_data + handles, ["data"] * with_data + list(parts))
-    first = table.iloc[0]
-    alone = f", {first['condition']}" * bool(with_data and first["condition"])
-    ax.set(xlabel=plain(first["axis"]), ylabel=plain(short(first["statistic"] + alone, 40)))
+    first, names = table.iloc[0], list(parts)
+    title = first["statistic"]
+    if by == "model":
+        handles, names = [*dots, *handles], ["data", *names]
+        if first["condition"]:
+            title += f", {first['condition']}"
+    legend(ax, handles, names)
+    ax.set(xlabel=plain(first["axis"]), ylabel=plain(short(title, 40)))
     return figure_of(ax)
 
 

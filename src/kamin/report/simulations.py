@@ -103,7 +103,7 @@ def _statistic(ax: Any, means: pd.Series) -> None:
     for i, label in enumerate(kinds):
         x, y, width = places[labels == label], means.to_numpy()[labels == label], 0.8 / len(kinds)
         if is_curve:
-            ax.plot(x, y, label=plain(label), marker="." * (len(x) < 30), **line_style(i))
+            ax.plot(x, y, label=plain(label), marker="." if len(x) < 30 else "", **line_style(i))
         else:
             colour = COLOURS[i % len(COLOURS)]
             ax.bar(x - 0.4 + width * (i + 0.5), y, width, label=plain(label), color=colour)
@@ -119,7 +119,7 @@ def _statistic(ax: Any, means: pd.Series) -> None:
 def _parts(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """A panel for each group, and for each value of a parameter that was set on a grid."""
     grid = [c for c in table if c.startswith("true_") and 1 < table[c].nunique() <= 6]
-    keys = ["group"] * ("group" in table and table["group"].nunique() > 1)
+    keys = ["group"] if "group" in table and table["group"].nunique() > 1 else []
     if keys:
         grid = [c for c in grid if table.groupby("group", observed=True)[c].nunique().max() > 1]
     if not keys + grid:

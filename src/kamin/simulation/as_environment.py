@@ -40,7 +40,8 @@ class Environment(gymnasium.Env[Any, Any]):
             name for name in labels if name not in self._asked and not name.startswith("next_")
         ]
         sizes = [len(labels.get(name, ())) for name in self._observed]
-        sizes += [len(self._asked)] * (len(self._asked) > 1)
+        if len(self._asked) > 1:
+            sizes.append(len(self._asked))
         self.observation_space: spaces.Space[Any] = spaces.Discrete(max([1, *sizes]))
         if 0 in sizes:
             reach = getattr(task, "radius", np.finfo(float).max)
@@ -91,7 +92,8 @@ class Environment(gymnasium.Env[Any, Any]):
 
     def _observation(self) -> Any:
         values = [self._row.get(name, 0) for name in self._observed]
-        values += [self._turn] * (len(self._asked) > 1)
+        if len(self._asked) > 1:
+            values.append(self._turn)
         if isinstance(self.observation_space, spaces.Discrete):
             return int(values[0]) if values else 0
         return np.array(values, self.observation_space.dtype)

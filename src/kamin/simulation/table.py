@@ -78,10 +78,11 @@ def _check_codings(table: Mapping[str, Any], model: Model) -> None:
         if isinstance(kind, Number) and kind.coding and name in table and not kind.response:
             values = table[name][np.isfinite(table[name])]
             if len(values) and kind.coding.breaks(values).any():
+                example = f", such as {model.task}" if model.task else ""
                 raise InputError(
                     f"{type(model).__name__} needs the {name} to be {kind.coding.text}, but this "
                     f"task's runs from {values.min():g} to {values.max():g}. Change the task's "
-                    f"settings, or use another{f', such as {model.task}' * bool(model.task)}."
+                    f"settings, or use another{example}."
                 )
 
 

@@ -186,7 +186,7 @@ class Effects:
             }
         else:
             alone = (self.layout.owner == self.layout.owner[k]).sum() == 1
-            words = f"{after:.3g}" + " at the intercept" * (not alone)
+            words = f"{after:.3g}" if alone else f"{after:.3g} at the intercept"
         interval = f"{ends[0]:.3g} to {ends[1]:.3g}"
         return {
             "natural": value,

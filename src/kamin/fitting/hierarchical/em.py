@@ -10,7 +10,7 @@ from kamin.fitting.hierarchical.group import (
     NARROW_RELIABILITY,
     NARROW_VARIANCE,
     Group,
-    improved,
+    m_step,
     matched,
     reliabilities,
 )
@@ -59,7 +59,7 @@ class EM:
             # A mean creeps where its SD is small, and that is where Laplace's rounds are exact.
             narrow = reliabilities(layout, group, peak) < NARROW_RELIABILITY
             narrow &= prior.covariance.diagonal() < NARROW_VARIANCE
-            group = improved(layout, group, peak, self.widest, stride=stride)[0]
+            group = m_step(layout, group, peak, self.widest, stride=stride)[0]
             pull = (group.prior(layout).mean - prior.mean) @ np.linalg.inv(prior.covariance)
             start = peak.mean + np.einsum("nij,nj->ni", peak.covariance, pull)
             if done >= 3 and (not narrow.any() or totals[-1] < totals[-4] + 0.05):
@@ -84,7 +84,7 @@ class EM:
         """Move the group or, where its points have gone stale, renew them."""
         layout, sample, posterior = self.layout, state.sample, state.posterior
         state = replace(state, round=state.round + 1)
-        group, promise, step = improved(layout, state.group, posterior, self.widest, state.pace)
+        group, promise, step = m_step(layout, state.group, posterior, self.widest, state.pace)
         # Steps that keep turning back, or go on for long, follow the sampling's own noise.
         noisy = state.pace < 0.2 or state.round > MOST_ROUNDS / 4
         settled = promise < (self.tolerance + noisy * NEARLY * len(group.covariance))

@@ -225,9 +225,11 @@ def _layout(
         ]
         parts = [*([own.text] if own else []), " * ".join(more)]
         formulas[name] = Formula(" + ".join(filter(None, parts))) if more else own
-    telling = tables.telling(dataset) & np.isfinite(search.estimates.log_lik)
+    informative = tables.informative_cells(dataset) & np.isfinite(search.estimates.log_lik)
     full = spec.options.covariance == "full"
-    layout = lay_out(dataset, centred(frame, variables.centres), formulas, telling, nested, full)
+    layout = lay_out(
+        dataset, centred(frame, variables.centres), formulas, informative, nested, full
+    )
     distinct = {f.text: f for f in formulas.values() if f and f.variables}
     frame = only(frame, layout.member >= 0)
     each = {text: contrasts(f, frame, variables.centres) for text, f in distinct.items()}
@@ -242,7 +244,7 @@ def _likelihood(search: Search, layout: Layout) -> Likelihood:
     its trials are not scored. They still teach the model.
     """
     dataset = search.dataset
-    constant = ~tables.telling(dataset) & (layout.member >= 0)
+    constant = ~tables.informative_cells(dataset) & (layout.member >= 0)
     dropped = dataset.scored & constant[dataset.cell]
     if not dropped.any():
         return search.likelihood
@@ -262,7 +264,7 @@ def _alone(search: Search, layout: Layout) -> Normals:
         x[:, j] = axis.inverse(search.estimates.value[:, j])
         error = search.estimates.se[:, j] / axis.value(x[:, j])[1]
         variance[:, j] = np.fmin(error, axis.spread) ** 2
-    constant = (search.dataset.scored_per_cell > 0) & ~tables.telling(search.dataset)
+    constant = (search.dataset.scored_per_cell > 0) & ~tables.informative_cells(search.dataset)
     x[constant] = layout.average(x, ~constant)  # its own estimates are at a limit
     typical = layout.average(variance)[layout.parameter]
     return Normals(layout.nearest(np.nan_to_num(x)), np.diag(typical)[None])

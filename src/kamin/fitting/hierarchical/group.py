@@ -85,7 +85,7 @@ class Evidence:
         return to_shares.T @ inverse @ to_shares
 
 
-def improved(
+def m_step(
     layout: Layout,
     group: Group,
     posterior: Normals | Weighed,

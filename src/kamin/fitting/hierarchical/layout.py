@@ -102,14 +102,14 @@ def lay_out(
     dataset: Dataset,
     frame: pd.DataFrame,
     formulas: Mapping[str, Formula | None],
-    telling: np.ndarray,
+    informative: np.ndarray,
     nested: bool,
     full: bool,
 ) -> Layout:
-    """`formulas` has each free parameter, and `telling` marks the cells that have data to fit."""
+    """`formulas` has each free parameter. `informative` marks the cells that have data to fit."""
     labels = dataset.cells if nested else dataset.cells[["subject"]]
     code = labels.groupby(list(labels), sort=True).ngroup().to_numpy()
-    kept = (np.bincount(code, telling) > 0)[code]
+    kept = (np.bincount(code, informative) > 0)[code]
     member = np.full(len(code), -1)
     _, first, member[kept] = np.unique(code[kept], return_index=True, return_inverse=True)
     subject = np.unique(labels["subject"].to_numpy()[kept][first], return_inverse=True)[1]

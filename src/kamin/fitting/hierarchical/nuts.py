@@ -13,7 +13,7 @@ from kamin.fitting.hierarchical.layout import Layout
 from kamin.fitting.hierarchical.mcmc import WEAK, Trace, judged
 from kamin.fitting.hierarchical.sampling import Chains, Sampling
 from kamin.fitting.search.subjects import Search
-from kamin.fitting.tables import telling
+from kamin.fitting.tables import informative_cells
 
 WARM_UP = 500
 
@@ -99,7 +99,7 @@ def _log_lik(search: Search, layout: Layout) -> Any:
         for name, values in (dataset.values | lacking(parameters.model, dataset)).items()
     }
     rows |= flags(learns=(dataset.learns[index], True), slot=(dataset.slot[dataset.cell[index]], 0))
-    scored = (dataset.scored & telling(dataset)[dataset.cell])[index] & (steps < lengths)
+    scored = (dataset.scored & informative_cells(dataset)[dataset.cell])[index] & (steps < lengths)
     unit = dataset.unit[dataset.cell[index[0]]]
     cell_of = np.zeros((dataset.unit.max() + 1, dataset.slot.max() + 1), int)
     cell_of[dataset.unit, dataset.slot] = np.arange(len(dataset.unit))

@@ -76,16 +76,18 @@ def sample(task: Sampling) -> tuple[Found, ChainsRecord]:
     return found, record
 
 
+def sweeping_sampler(task: Sampling) -> Sampler:
+    seed = [task.search.spec.options.seed, 1, 1]
+    return Sampler(task.em.scorer, task.em.layout, task.priors, task.fitted, task.quantities, seed)
+
+
 def sample_by_sweeps(task: Sampling) -> Chains:
     """kamin's own sampler."""
     spec, options = task.search.spec, task.search.spec.options
     room = max(MOST_NUMBERS // (options.chains * task.fitted.posterior.mean.size), 200)
     thinning = -(-options.draws // room)
     kept = 2 * -(-options.draws // (2 * thinning))
-    seed, stage = [options.seed, 1, 1], Stage(lambda: task.priors.record)
-    sampler = Sampler(
-        task.em.scorer, task.em.layout, task.priors, task.fitted, task.quantities, seed
-    )
+    sampler, stage = sweeping_sampler(task), Stage(lambda: task.priors.record)
     start = stage.once(
         "chains", lambda: sampler.start(task.plausible, options.chains, kept, thinning)
     )
@@ -125,7 +127,9 @@ def _as_posterior(search: Search, effects: Effects, trace: Trace, values: np.nda
     group = np.array([draws for *_, draws in rows]).T.reshape(*shape, -1)
     variables["group"] = ("chain", "draw", "term"), group
     for j, name in enumerate(search.priors):
-        own = name.replace("/", "_") + "_" * (name in {*labels, "group"})  # as netCDF needs it
+        own = name.replace("/", "_")  # which netCDF does not allow
+        if own in {*labels, "group"}:
+            own += "_"
         variables[own] = ("chain", "draw", "subject"), values[..., j]
     attributes = {"inference_library": "kamin", "inference_library_version": __version__}
     return xarray.Dataset(variables, labels, attributes)

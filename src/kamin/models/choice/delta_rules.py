@@ -109,7 +109,7 @@ class Counterfactual(DeltaKernel):
 
     def miscoded(self, columns: dict[str, Any]) -> str:
         offers = columns["offered"].sum(axis=1) if "offered" in columns else columns["choice"] + 1
-        return "A forgone outcome needs two options on offer, not more." * bool(offers.max() > 2)
+        return "A forgone outcome needs two options on offer, not more." if offers.max() > 2 else ""
 
 
 class ExperienceWeighted(Learner):

@@ -191,7 +191,7 @@ class VolatileKalman(Learner):
 
     def miscoded(self, columns: dict[str, Any]) -> str:
         wrong = self.binary and ZERO_OR_ONE.breaks(columns["outcome"]).any()
-        return "With binary=True, outcomes must be 0 or 1." * bool(wrong)
+        return "With binary=True, outcomes must be 0 or 1." if wrong else ""
 
 
 class Levels(NamedTuple):

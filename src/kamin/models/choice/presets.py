@@ -31,7 +31,7 @@ def preset(
     fields: dict[str, Any] = {}
     for own_name, given in free.items():
         declared = replace(family.parameters[given.meaning], free=True, tied=None, **given.changes)
-        note = f" ({given.meaning})" * (own_name != given.meaning)
+        note = "" if own_name == given.meaning else f" ({given.meaning})"
         fields[own_name] = replace(declared, doc=declared.doc + note)
     for field, default in family.fields.items():
         value = rest.pop(field, default)

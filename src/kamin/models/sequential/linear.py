@@ -51,7 +51,7 @@ class Linear(Model):
     def weights(self, trial: Trial, value: Any, for_each_action: bool = False) -> Weights:
         """Equal weights, with a trace if one is in use."""
         features = jnp.shape(self.here(trial)) or (trial.sizes["stimulus"],)
-        actions = (trial.sizes["choice"],) * for_each_action
+        actions = (trial.sizes["choice"],) if for_each_action else ()
         return Weights.of(jnp.full(actions + features, value, float), self.trace_decay)
 
     def skip(self, state: Any, trial: Trial) -> Any:

@@ -167,10 +167,10 @@ def _page(
 
 def summary(table: pd.DataFrame) -> str:
     if table["holds"].isna().all():
-        changed = " Parameters were changed, so none is compared with the book's." * bool(
-            len(table)
-        )
-        return f"{len(table):,} numbers were computed.{changed}"
+        computed = f"{len(table):,} numbers were computed."
+        if table.empty:
+            return computed
+        return f"{computed} Parameters were changed, so none is compared with the book's."
     lines = [f"{table['holds'].sum():,} of {len(table):,} numbers hold."]
     lines += [
         f"{r.figure}: {r.quantity} is {r.value:.6g}, not {r.expected:g} ± {r.tolerance:g}."
