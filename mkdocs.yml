@@ -28,6 +28,7 @@ nav:
       - Large studies: large-studies.md
   - Models:
       - Writing a model: writing-a-model.md
+      - Larger models: larger-models.md
       - Simulating: simulating.md
       - Choice models: choice.md
       - Conditioning: conditioning.md

@@ -111,7 +111,7 @@ def test_each_response_has_its_own_mask_and_likelihood():
         values[choice] += 0.3 * (outcome - values[choice])
     of_choices = plain.delta(choices, table["outcome"])
     np.testing.assert_allclose(replayed["log_lik_choice"], of_choices)
-    np.testing.assert_allclose(replayed["log_lik_rating"].fillna(0), np.nan_to_num(ratings))
+    np.testing.assert_allclose(replayed["log_lik_rating"], np.nan_to_num(ratings))
     np.testing.assert_allclose(replayed["log_lik"], of_choices + np.nan_to_num(ratings))
 
 

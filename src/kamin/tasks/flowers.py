@@ -28,6 +28,9 @@ class Flowers(Task):
     def labels(self) -> dict[str, Sequence[object]]:
         return {"choice": ["blue", "yellow"]}
 
+    def answers(self, response: str) -> bool:
+        return response == "choice"
+
     def start(self, key: Array) -> Array:
         return jnp.array(0)
 
