@@ -31,7 +31,7 @@ def time_family(name):
     seconds = cpu_seconds(fit)[0]
     free = {n: p.default for n, p in model.parameters.items() if p.free}
     dataset = read_dataset(open_table(table, [model], {}), model, {})
-    likelihood = Likelihood(assign(model, {}).program(dataset.columns, free), dataset, len(free))
+    likelihood = Likelihood(assign(model, {}).varying(free), dataset)
     units = np.arange(subjects).repeat(8)
     theta = np.array([*free.values()])[None, :, None].repeat(len(units), axis=2)
     one_pass = cpu_seconds(lambda: likelihood(theta, units), 4)[0] / 8

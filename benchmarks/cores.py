@@ -12,7 +12,7 @@ from benchmarks.measure import SHARED, cpu_seconds
 from benchmarks.study import Sticky
 from kamin.data.dataset import open_table, read_dataset
 from kamin.engine.likelihood import Likelihood
-from kamin.engine.program import Program
+from kamin.parameters.assignment import assign
 
 TRUTH = {"alpha": "beta(3, 3)", "beta": "gamma(4, 1)"}
 FLAGS = "-O3 -march=native -mprefer-vector-width=512 -ffast-math -fopenmp-simd"
@@ -40,7 +40,7 @@ def main():
         print(f"  {method}, 5,000 x 300: {one:.2f} s on one, {two:.2f} s on two: {one / two:.2f}x")
 
     dataset = read_dataset(open_table(table[:300_000], [Sticky()], {}), Sticky(), {})
-    likelihood = Likelihood(Program(Sticky(), dataset.columns, list(Sticky.parameters)), dataset, 5)
+    likelihood = Likelihood(assign(Sticky(), {}).varying(Sticky.parameters), dataset)
     theta, unit = np.random.default_rng(0).uniform(0.1, 0.9, (1, 5, 4000)), np.arange(4000) // 4
     seconds, _ = cpu_seconds(lambda: likelihood(theta, unit), 30)
     print(

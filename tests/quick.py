@@ -5,9 +5,9 @@ from unittest import mock
 import pytest
 from jax.random import key_data, wrap_key_data
 
-from kamin.engine import kernels, record as recording, xla
+from kamin.engine import kernels, record, xla
 from kamin.engine.quick_keys import SPLITMIX
-from kamin.simulation import player as play
+from kamin.simulation import player
 
 
 class Unoptimised(kernels.Kernel):
@@ -22,8 +22,8 @@ class Unoptimised(kernels.Kernel):
 @pytest.fixture(autouse=True)
 def quick_compilation(monkeypatch):
     """A smaller generator than JAX's own, and plain machine code. Fits compile as usual."""
-    usual = play._key
+    usual = player._key
     monkeypatch.setattr(
-        play, "_key", lambda words: wrap_key_data(key_data(usual(words)), impl=SPLITMIX)
+        player, "_key", lambda words: wrap_key_data(key_data(usual(words)), impl=SPLITMIX)
     )
-    monkeypatch.setattr(recording, "Kernel", Unoptimised)
+    monkeypatch.setattr(record, "Kernel", Unoptimised)

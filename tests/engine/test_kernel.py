@@ -6,10 +6,10 @@ import pytest
 
 import kamin as km
 from kamin.data.dataset import open_table, read_dataset
-from kamin.engine import forward as tiles, kernels, xla
+from kamin.engine import forward, kernels, xla
 from kamin.engine.likelihood import Likelihood
-from kamin.engine.program import Program
 from kamin.engine.scalars import Unsuited
+from kamin.parameters.assignment import assign
 
 
 class Indexed(km.Model):
@@ -58,7 +58,7 @@ def test_numbers_give_what_arrays_give(model, by, monkeypatch, tmp_path):
     table = km.simulate("delta", "drifting(arms=3)", subjects=3, trials=30, seed=1)
     table = table.assign(half=table.trial > 12, probe=table.trial % 7 == 0, forced=table.trial == 5)
     dataset = read_dataset(open_table(table, [model], {}), model, {}, by)
-    program = Program(model, dataset.columns, ["alpha", "beta", "initial"])
+    parameters = assign(model, {}).varying(["alpha", "beta", "initial"])
     theta = np.random.default_rng(0).uniform(0.1, 0.9, (1 + len(by), 3, 70))
 
     def refuse(*_):
@@ -69,8 +69,8 @@ def test_numbers_give_what_arrays_give(model, by, monkeypatch, tmp_path):
         with monkeypatch.context() as patch:
             patch.setenv("KAMIN_CACHE", str(tmp_path / disabled))
             patch.setattr(kernels, "_in_memory", {})
-            patch.setattr(tiles, disabled, replacement)
-            results.append(Likelihood(program, dataset, 3)(theta, np.arange(70) % 3))
+            patch.setattr(forward, disabled, replacement)
+            results.append(Likelihood(parameters, dataset)(theta, np.arange(70) % 3))
     for numbers, arrays in zip(*results, strict=True):
         assert np.abs(arrays).max() > 1
         np.testing.assert_allclose(numbers, arrays, rtol=1e-11, atol=1e-11)

@@ -8,9 +8,9 @@ from scipy import optimize, special
 
 import kamin as km
 from kamin.data.dataset import open_table, read_dataset
-from kamin.engine import forward as tiles, kernels
+from kamin.engine import forward, kernels
 from kamin.engine.likelihood import Likelihood
-from kamin.engine.program import Program
+from kamin.parameters.assignment import assign
 
 
 class Spread(km.Model):
@@ -79,9 +79,9 @@ def test_the_root_of_a_state_at_zero_fits_under_a_prior(table, method):
 def test_gradients_match_differences(table, model, most_state, monkeypatch, tmp_path):
     monkeypatch.setenv("KAMIN_CACHE", str(tmp_path))
     monkeypatch.setattr(kernels, "_in_memory", {})
-    monkeypatch.setattr(tiles, "MOST_STATE", most_state)  # at 0, the kernel is that of arrays
+    monkeypatch.setattr(forward, "MOST_STATE", most_state)  # at 0, the kernel is that of arrays
     dataset = read_dataset(open_table(table, [model], {}), model, {}, ())
-    likelihood = Likelihood(Program(model, dataset.columns, ["alpha", "beta"]), dataset, 2)
+    likelihood = Likelihood(assign(model, {}).varying(["alpha", "beta"]), dataset)
     theta, units = np.array([[[0.2, 0.4, 0.6], [1.0, 2.0, 3.0]]]), np.arange(3)
     for i, step in enumerate(1e-6 * np.eye(2)[:, :, None]):
         rise = likelihood(theta + step, units)[0] - likelihood(theta - step, units)[0]

@@ -53,12 +53,10 @@ def test_the_laws(name):
     assert {"p_chosen_replay", "p_choice1_replay", "prediction_replay"} & set(latents)
 
     dataset = read_dataset(open_table(table, [model], {}), model, {})
-    program = assign(model, {}).program(dataset.columns, list(truth))
+    likelihood = Likelihood(assign(model, {}).varying(truth), dataset)
     point, step = np.array([*truth.values()])[:, None], 1e-6 * np.eye(len(truth))
     points = np.hstack([point, point + step, point - step])[None]
-    log_lik, gradient = Likelihood(program, dataset, len(truth))(
-        points, np.zeros(points.shape[2], int)
-    )
+    log_lik, gradient = likelihood(points, np.zeros(points.shape[2], int))
     above, below = log_lik[1:].reshape(2, -1)
     np.testing.assert_allclose(gradient[0, :, 0], (above - below) / 2e-6, rtol=1e-4, atol=1e-5)
 

@@ -20,6 +20,7 @@ from kamin.data.dataset import open_table, read_dataset
 from kamin.engine.likelihood import Likelihood
 from kamin.engine.program import Program
 from kamin.engine.stimuli import stimuli_apart
+from kamin.parameters.assignment import assign
 
 KERNEL = {"stickiness": 0.3, "kernel_rate": 0.4}
 EVERY_PART = "alpha", "beta", "alpha_neg", "initial", "decay", "kernel_rate", "stickiness"
@@ -89,11 +90,11 @@ def test_stimuli_in_lanes_of_their_own_give_the_same_likelihood():
     table = table.assign(forced=table["trial"] % 5 == 0, probe=table["trial"] % 7 == 0)
     table.loc[::11, "choice"] = None
     dataset = read_dataset(open_table(table, [model], {}), model, {})
-    program, theta = Program(model, dataset.columns, free), np.full((1, 3, 2), 0.3)
-    *apart, order = stimuli_apart(program, dataset)
-    assert (dataset.rows[order] == apart[1].rows).all()
-    assert apart[1].sequence.max() + 1 == 16
-    log_lik, gradient = Likelihood(*apart, 3)(theta, np.arange(2))
+    parameters, theta = assign(model, {}).varying(free), np.full((1, 3, 2), 0.3)
+    _, apart, order = stimuli_apart(Program(parameters, dataset.columns), dataset)
+    assert (dataset.rows[order] == apart.rows).all()
+    assert apart.sequence.max() + 1 == 16
+    log_lik, gradient = Likelihood(parameters, dataset)(theta, np.arange(2))
     for step, slope in ((0, 0), (1e-7, gradient[0].sum())):
         replayed = km.replay(model, table, set=dict.fromkeys(free, 0.3 + step))
         assert replayed["log_lik_replay"].sum() - log_lik.sum() == pytest.approx(
