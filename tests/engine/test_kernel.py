@@ -79,7 +79,7 @@ def test_numbers_give_what_arrays_give(model, by, monkeypatch, tmp_path):
 def test_the_shape_for_a_gpu_gives_the_same_fit(monkeypatch):
     table = km.simulate("delta", "reversal", subjects=3, trials=30, seed=1)
     usual = km.fit("delta", table).subjects
-    monkeypatch.setattr("kamin.engine.likelihood.has_gpu", lambda: True)
+    monkeypatch.setattr("kamin.engine.modes.has_gpu", lambda: True)
     np.testing.assert_allclose(km.fit("delta", table).subjects.alpha, usual.alpha, rtol=1e-9)
 
 

@@ -11,14 +11,19 @@ import jax.numpy as jnp
 
 from kamin.core.mistakes import is_users
 from kamin.engine.program import Program, Row
-from kamin.engine.xla import source_file
+from kamin.engine.xla import attempt, source_file
 
 # Besides these, any operation that turns floats into whole numbers or flags is a decision.
 _STEPWISE = frozenset({"atan2", "ceil", "floor", "rem", "round", "sign", "sort", "top_k"})
 
 
 def takes_decisions(program: Program, theta: Any, row: Row) -> bool:
-    """`theta` and `row` are one lane's. Any float of the state is taken to move with `theta`."""
+    """`theta` and `row` are one lane's. A model whose trace cannot be read may take some."""
+    return attempt("a search for decisions", lambda: _has_any(program, theta, row), lambda: True)
+
+
+def _has_any(program: Program, theta: Any, row: Row) -> bool:
+    """Any float of the state is taken to move with `theta`."""
     start, state = jax.make_jaxpr(program.start, return_shape=True)(theta, row)
     step = jax.make_jaxpr(program.step)(theta, state, row)
     given = 1 + len(jax.tree.leaves(state))

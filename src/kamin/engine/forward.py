@@ -1,4 +1,4 @@
-"""The kernel of a likelihood: a tile of lanes goes through time, with every derivative in tow.
+"""The kernel of a likelihood with few parameters: lanes go through time with their derivatives.
 
 That is forward mode, which stores no history. A small model runs as single numbers, and any other
 as the arrays in which it was written.
@@ -6,83 +6,52 @@ as the arrays in which it was written.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from kamin.engine import xla
 from kamin.engine.program import Program, Row
 from kamin.engine.scalars import Graph, Node, Unsuited, constants, equals, inputs_like
+from kamin.engine.tiles import Tile, over_tiles
 
 MOST_STATE = 32  # numbers, of a model that runs as single ones
 
 
-class Tile(NamedTuple):
-    theta: Any  # (slot, parameter, lane)
-    first: Any  # each lane's first row
-    length: Any
-    rows: Row
+def kernel(program: Program, free: int, axis: int, as_numbers: bool = True) -> Callable[..., Array]:
+    """See `over_tiles`. `axis` is that of the lanes in a state that runs as arrays."""
 
-    def row_at(self, t: Any) -> Row:
-        index = self.first + jnp.maximum(jnp.minimum(t, self.length - 1), 0)
-        return {
-            name: column.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            for name, column in self.rows.items()
-        }
+    def of_tile(tile: Tile) -> Any:
+        as_arrays = partial(_as_arrays, program, free, axis, tile)
+        if not as_numbers:
+            return as_arrays()
+        return xla.attempt("single numbers", partial(_as_numbers, program, free, tile), as_arrays)
 
-    def through_time(self, step: Callable[..., Any], state: Any, totals: Any) -> Any:
-        """The totals of the terms that `step(state, row)` returns on the scored rows."""
-
-        def advance(t: Any, carry: Any) -> Any:
-            row = self.row_at(t)
-            state, terms = step(carry[0], row)
-            counts = (t < self.length) & row.get("@scored", True)
-            return state, jax.tree.map(lambda a, b: a + jnp.where(counts, b, 0), carry[1], terms)
-
-        return lax.fori_loop(np.int32(0), self.length.max(), advance, (state, totals))[1]
-
-
-def kernel(program: Program, free: int, axis: int) -> Callable[..., Array]:
-    """From some tiles to the log-likelihood and its derivatives: (result, tile, lane)."""
-
-    def tiles(count: Array, theta: Array, spans: Array, rows: Row) -> Any:
-        def fill(i: Any, results: Array) -> Any:
-            values = lax.dynamic_index_in_dim(theta, i, 2, keepdims=False)
-            first, length = lax.dynamic_index_in_dim(spans, i, 1, keepdims=False)
-            tile = Tile(values, first, length, rows)
-            try:
-                result = _as_numbers(program, free, tile)
-            except Unsuited:
-                result = _as_arrays(program, free, axis, tile)
-            return lax.dynamic_update_index_in_dim(results, result, i, 1)
-
-        empty = jnp.zeros((1 + len(theta) * free, *spans.shape[1:]))
-        return lax.fori_loop(np.int32(0), count, fill, empty)
-
-    return tiles
+    return over_tiles(of_tile, free)
 
 
 def suits_numbers(program: Program, free: int, theta: Any, row: Row) -> bool:
     """Whether a model can run as single numbers. `theta` and `row` are one lane's."""
     lanes = np.zeros(2, np.int32)
     tile = Tile(np.stack([theta] * 2, axis=-1), lanes, lanes, {n: v[None] for n, v in row.items()})
-    try:
+
+    def is_traced() -> bool:
         jax.eval_shape(partial(_as_numbers, program, free), tile)
-    except Unsuited:
-        return False
-    return True
+        return True
+
+    return xla.attempt("single numbers", is_traced, lambda: False)
 
 
 def _directions(tile: Tile, free: int) -> np.ndarray:
     """For each free parameter of each slot, a change of `theta` in it alone."""
     slots, size, _ = tile.theta.shape
-    return (
-        np.eye(slots * size)
-        .reshape(slots, size, slots, size)[:, :free]
-        .reshape(slots * free, slots, size)
-    )
+    directions = np.zeros((slots * free, slots, size))
+    for direction, (slot, place) in zip(directions, np.ndindex(slots, free), strict=True):
+        direction[slot, place] = 1
+    return directions
 
 
 def _as_arrays(program: Program, free: int, axis: int, tile: Tile) -> Any:
@@ -136,7 +105,7 @@ def _as_numbers(program: Program, free: int, tile: Tile) -> Any:
 
     carried = [item for array in state for item in array.flat]
     size, nothing = len(carried), constants(np.zeros(len(carried)))
-    first, following = both(*[constants(np.zeros(theta.shape)), nothing] * (free > 0))
+    first, following = both(constants(np.zeros(theta.shape)), nothing) if free else both()
     first, following, terms = first[:size], following[:size], [following[size]]
     for direction in map(constants, _directions(tile, free)):
         # Only the numbers of the state that this parameter can ever reach carry a slope.
@@ -149,11 +118,9 @@ def _as_numbers(program: Program, free: int, tile: Tile) -> Any:
             reached = [i for i in range(size) if moves[i] and equals(slopes[i], 0)]
             slopes[reached] = [Node(np.dtype(float)) for _ in reached]
         for i in np.flatnonzero(moves[:size]):
-            carried, first, following = (
-                [*carried, slopes[i]],
-                [*first, at_start[i]],
-                [*following, after[i]],
-            )
+            carried.append(slopes[i])
+            first.append(at_start[i])
+            following.append(after[i])
         terms.append(after[size])
 
     def evaluate(items: list[Any], carry: list[Any], now: Row) -> list[Any]:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from kamin.engine.program import Program, Row
-from kamin.engine.xla import is_key
+from kamin.engine.xla import evaluate_trace, is_key
 
 
 class Frozen:
@@ -24,6 +24,7 @@ class Frozen:
         with jax.enable_x64(True):
             self.start, state = _traced(program.start, theta, row)
             self._step, _ = _traced(step, theta, state, row)
+            jax.eval_shape(self.start, theta, row)  # if JAX cannot do it, now is the time to fail
 
     def step(self, theta: Any, state: Any, row: Row) -> tuple[Any, dict[str, Any], Any]:
         state, latents, log_lik = self._step(theta, state, row)
@@ -36,7 +37,7 @@ def _traced(function: Callable[..., Any], *example: Any) -> tuple[Callable[..., 
     constants = [c if is_key(c) else np.array(c) for c in closed.consts]  # copied: they may change
 
     def evaluated(*arguments: Any) -> Any:
-        results = jax.core.eval_jaxpr(closed.jaxpr, constants, *jax.tree.leaves(arguments))
+        results = evaluate_trace(closed, constants, jax.tree.leaves(arguments))
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return evaluated, shapes

@@ -19,14 +19,12 @@ import jaxlib.version
 import numpy as np
 
 from kamin.engine import xla
-from kamin.engine.tracing import Traced
+from kamin.engine.tracing import Traced, plain_fingerprint
 from kamin.io.output import cache_folder
 from kamin.io.private_files import is_private, read_sealed, write_sealed
 
 KEPT_IN_MEMORY = 64
 KEPT_ON_DISK = 1000
-# The packages whose code a kernel can hold beyond the one row that its fingerprint covers.
-KERNEL_PACKAGES = ("core", "engine", "simulation")
 _in_memory: dict[str, xla.Compiled] = {}
 _lock = threading.Lock()
 
@@ -73,7 +71,8 @@ class Kernel:
             return jax.tree.leaves(self._function(*jax.tree.unflatten(structure, leaves)))
 
         shapes = [str(jax.typeof(leaf)) for leaf in leaves]
-        identity = self._fingerprint, self._job, shapes, self._alone, xla.is_plain(), _environment()
+        fingerprint = self._fingerprint or plain_fingerprint(on_leaves, leaves)
+        identity = fingerprint, self._job, shapes, self._alone, xla.is_plain(), _environment()
         key = hashlib.sha256(repr(identity).encode()).hexdigest()
         path, device = cache_folder() / "kernels" / key, device_for(self._alone)
         compiled = _in_memory.pop(key, None) or _read(path, device)
@@ -89,9 +88,7 @@ class Kernel:
 @cache
 def _environment() -> str:
     """Everything besides the model that a kernel depends on, down to the processor."""
-    package = Path(__file__).parents[1]
-    sources = sorted(path for name in KERNEL_PACKAGES for path in (package / name).glob("*.py"))
-    code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    code = source_digest(Path(__file__).parents[1])
     processor = np.show_config(mode="dicts").get("SIMD Extensions")
     software = (
         jax.__version__,
@@ -100,6 +97,12 @@ def _environment() -> str:
         np.__version__,
     )
     return repr((code, software, platform.uname()[:5], processor, jax.devices()[0].device_kind))
+
+
+def source_digest(package: Path) -> str:
+    """Of all of kamin: a trace shows neither the drivers nor any function's own derivative."""
+    sources = sorted(package.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def _read(path: Path, device: Any) -> xla.Compiled | None:

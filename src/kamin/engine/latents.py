@@ -15,6 +15,7 @@ from kamin.engine.frozen import Frozen
 from kamin.engine.program import Program, Row, flags, lacking
 from kamin.engine.record import Recorder, spread
 from kamin.engine.tracing import sources
+from kamin.engine.xla import attempt
 from kamin.io.sheets import name_key
 from kamin.parameters.map import ParameterMap, Values
 
@@ -34,8 +35,15 @@ def replay_later(
     program, theta, rows = _prepared(parameters, dataset, values)
     if type(parameters.model).__module__.startswith("kamin."):  # which does not change
         return cache(partial(_replayed, program, theta, rows, dataset, None))
-    frozen = Frozen(program, theta[0], {name: column[0] for name, column in rows.items()})
-    return cache(partial(_replayed, frozen, theta, rows, dataset, None))
+
+    def from_frozen_code() -> Callable[[], dict[str, np.ndarray]]:
+        frozen = Frozen(program, theta[0], {name: column[0] for name, column in rows.items()})
+        return cache(partial(_replayed, frozen, theta, rows, dataset, None))
+
+    def at_once() -> Callable[[], dict[str, np.ndarray]]:
+        return _replayed(program, theta, rows, dataset, None).copy
+
+    return attempt("frozen code", from_frozen_code, at_once)
 
 
 def _replayed(
@@ -54,7 +62,7 @@ def _replayed(
     lanes = theta[dataset.unit[dataset.cell[first]]]
     recorder = Recorder(lambda _, *lane: program.start(*lane), step, None, lanes, rows)
     records = recorder.run(np.diff(first, append=len(dataset.sequence)), label)
-    reads = _columns_read(program, theta[0], rows, recorder) if dataset.missing else {}
+    reads = _missing_columns_read(program, theta[0], rows, recorder, dataset)
     # A cell that could not be fitted has no values, and so no latents.
     unfitted = np.isnan(theta).any(axis=2)[dataset.unit, dataset.slot][dataset.cell]
 
@@ -66,7 +74,7 @@ def _replayed(
             record[~dataset.scored] = 0
         else:
             record[unfitted] = np.nan
-            for column in reads.get(name, set()) & dataset.missing.keys():
+            for column in reads.get(name, ()):
                 record[dataset.missing[column]] = np.nan
         columns.update(spread(name, _in_input_order(record, dataset), dataset.columns))
     return columns
@@ -153,12 +161,12 @@ def _prepared(
     return Program(parameters, dataset.columns), theta, rows
 
 
-def _columns_read(
-    program: Program | Frozen, theta: np.ndarray, rows: Row, recorder: Recorder
+def _missing_columns_read(
+    program: Program | Frozen, theta: np.ndarray, rows: Row, recorder: Recorder, dataset: Dataset
 ) -> dict[str, set[str]]:
-    """The columns that each latent is computed from: where one is missing, so is the latent."""
-    row, state = {name: rows[name][0] for name in sorted(rows)}, recorder.traced.shapes[0]
+    """For each latent, the columns with gaps that it is computed from, and whose gaps it shares."""
+    if not dataset.missing:
+        return {}
+    row, state = {name: column[0] for name, column in rows.items()}, recorder.traced.shapes[0]
     with jax.enable_x64(True):
-        trace = jax.make_jaxpr(lambda r, s: program.step(theta, s, r)[1], return_shape=True)
-        closed, latents = trace(row, state)
-    return dict(zip(sorted(latents), sources(closed, list(row)), strict=True))
+        return sources(lambda r, s: program.step(theta, s, r)[1], row, state, dataset.missing)

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,19 +13,17 @@ import numpy as np
 from kamin.core.columns import Choice
 from kamin.data.dataset import Dataset
 from kamin.engine.decisions import takes_decisions
-from kamin.engine.forward import kernel, suits_numbers
-from kamin.engine.kernels import Kernel, device_for, has_gpu
+from kamin.engine.differences import slopes_by_differences
+from kamin.engine.kernels import Kernel, device_for
+from kamin.engine.modes import Mode
 from kamin.engine.program import Program, flags, lacking
-from kamin.engine.slopes import WithFiniteSlopes
 from kamin.engine.stimuli import stimuli_apart
-from kamin.engine.tracing import Traced
+from kamin.engine.xla import attempt
 from kamin.parallel.threads import side_by_side, thread_count
 from kamin.parameters.map import ParameterMap
 
-TILE = 64  # lanes that run in step: eight vectors, whose state stays in the nearest cache
-TILES_PER_CALL = 64
-GPU_TILE = 2**13  # enough to fill one, as each operation is a launch
-MOST_IN_A_TILE = 2**28  # numbers of state, with their derivatives
+MOST_AT_ONCE = 2**23  # numbers of `theta`, over all lanes
+MOST_PADDING = 2**22  # numbers, to which a short column is filled up
 WORTH_A_THREAD = 30_000  # trials
 
 
@@ -70,59 +69,41 @@ class Likelihood:
         self._offset = np.cumsum(self._count) - self._count
         self._rank = _ranks(self._spans[1])
 
+        theta = np.zeros((self.slots, len(program.names)))
+        example = {name: np.zeros_like(v, shape=v.shape[1:]) for name, v in rows.items()}
+        self.mode = Mode(program, theta, example, self._spans[1])  # shared with every copy
+        self.digest, device = self.mode.digest, device_for(self.mode.alone)
         with jax.enable_x64(True):
-            theta = np.zeros((self.slots, len(program.names)))
-            example = {name: np.zeros_like(v, shape=v.shape[1:]) for name, v in rows.items()}
-            traced = Traced(
-                lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, example
-            )
             self.may_jump = takes_decisions(program, theta, example)
-            padded = {
-                name: jax.device_put(_padded(values), device_for(traced.runs_alone))
-                for name, values in rows.items()
-            }
-            is_alone = traced.runs_alone and not suits_numbers(program, free, theta, example)
+            padded = {name: jax.device_put(_padded(v), device) for name, v in rows.items()}
         self._trials = _Trials(padded, order[keep].astype(np.int32))
-        self._width = 1 if is_alone else _width(self._spans[1])
-        self._tiles = TILES_PER_CALL
-        if has_gpu() and not traced.runs_alone:
-            self._width, self._tiles = GPU_TILE, 1
-        in_a_lane = max(1, traced.state_size * (1 + self.slots * free))
-        self._width = min(self._width, max(1, MOST_IN_A_TILE // in_a_lane))
-        self.digest = traced.digest
-        self._program, self._traced, self._flags = program, traced, sorted(rows)
-        self._kernels: dict[tuple[int, bool], Kernel] = {}  # shared with every copy
-
-    def _kernel(self, careful: bool = False) -> Kernel:
-        """With this many derivatives. A `careful` one counts a slope that is not finite as 0."""
-        if (key := (self._free, careful)) not in self._kernels:
-            program, traced = self._program, self._traced
-            if careful:
-                program = WithFiniteSlopes(program.parameters, program.columns)
-            function = kernel(program, self._free, traced.lane_axis)
-            job = f"gradient {key} {self._flags}"
-            self._kernels.setdefault(key, Kernel(traced, job, function, traced.runs_alone))
-        return self._kernels[key]
 
     def __call__(self, values: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log-likelihood of each point's unit, and its gradient.
 
         `values` and the gradient have the shape (slot, free parameter, point).
         """
-        theta = self.parameters.theta(values)
         count = self._count[unit]
+        if len(unit) > 1 and count.sum() * math.prod(values.shape[:2]) > MOST_AT_ONCE:
+            half = len(unit) // 2
+            first, last = (
+                self(values[..., :half], unit[:half]),
+                self(values[..., half:], unit[half:]),
+            )
+            return np.append(first[0], last[0]), np.concatenate([first[1], last[1]], axis=-1)
+        theta = self.parameters.theta(values)
         point = np.repeat(np.arange(len(unit)), count)
         sequence = np.arange(len(point)) + (self._offset[unit] - np.cumsum(count) + count)[point]
         if self._rank is not None:
             order = np.argsort(self._rank[sequence], kind="stable")
             point, sequence = point[order], sequence[order]
         theta, spans = theta.take(point, axis=-1), self._spans.take(sequence, axis=1)
-        results = self._lanes(self._kernel(), theta, spans)
+        results = self._lanes(self.mode.kernel(self._free), theta, spans)
         is_finite = np.isfinite(results)
         lacks_slope = is_finite[0] & ~is_finite.all(axis=0)
         if lacks_slope.any():
             theta, spans = theta[..., lacks_slope], spans[:, lacks_slope]
-            results[1:, lacks_slope] = self._lanes(self._kernel(careful=True), theta, spans)[1:]
+            results[1:, lacks_slope] = self._finite_slopes(theta, spans)
         sums = np.array([np.bincount(point, result, len(unit)) for result in results], float)
         return sums[0], sums[1:].reshape(self.slots, self._free, len(unit))
 
@@ -161,28 +142,34 @@ class Likelihood:
         scaled._trials = _Trials(rows | {column: np.asarray(rows[column]) * factor}, places)
         return scaled
 
+    def _finite_slopes(self, theta: np.ndarray, spans: np.ndarray) -> np.ndarray:
+        """The derivatives of lanes that pass through a point with no slope."""
+
+        def by_careful_kernel() -> np.ndarray:
+            return self._lanes(self.mode.kernel(self._free, careful=True), theta, spans)[1:]
+
+        def log_lik(theta: np.ndarray) -> np.ndarray:
+            return np.asarray(self._lanes(self.mode.kernel(0), theta, spans)[0])
+
+        by_differences = partial(slopes_by_differences, log_lik, theta, self._free)
+        return attempt("guarded slopes", by_careful_kernel, by_differences)
+
     def _lanes(self, compiled: Kernel, theta: np.ndarray, spans: np.ndarray) -> np.ndarray:
         """The log-likelihood and each derivative (rows) of each lane (columns)."""
-        lanes, tiles = spans.shape[1], -(-spans.shape[1] // self._width)
+        lanes, width, most_tiles = spans.shape[1], self.mode.width, self.mode.tiles
+        tiles = math.ceil(lanes / width)
         threads = min(thread_count(), 1 + int(spans[1].sum()) // WORTH_A_THREAD, tiles or 1)
-        calls = threads * -(-tiles // (threads * self._tiles)) or 1
+        calls = max(1, threads * math.ceil(tiles / (threads * most_tiles)))
         # Tiles are dealt to the calls in turn, so that each gets long and short ones.
-        theta, spans = (
-            _dealt(a, (self._tiles, calls, self._width)) for a in (theta, spans.astype(np.int32))
-        )
+        shape = most_tiles, calls, width
+        theta, spans = _dealt(theta, shape), _dealt(spans.astype(np.int32), shape)
 
         def run(call: int) -> np.ndarray:
             count = np.int32(len(range(call, tiles, calls)))
             return np.asarray(compiled(count, theta[call], spans[call], self._trials.rows)[0])
 
         results = np.stack(list(side_by_side(run, range(calls))), axis=2)
-        return results[:, : -(-tiles // calls)].reshape(len(results), -1)[:, :lanes]
-
-
-def _width(lengths: np.ndarray) -> int:
-    """A narrower tile where few sequences are long, as most of a wide one would stand idle."""
-    long = lengths.sum() / lengths.max(initial=1)
-    return TILE if long >= TILE else TILE // 2 if long >= 4 else TILE // 4
+        return results[:, : math.ceil(tiles / calls)].reshape(len(results), -1)[:, :lanes]
 
 
 def _ranks(lengths: np.ndarray) -> np.ndarray | None:
@@ -193,7 +180,9 @@ def _ranks(lengths: np.ndarray) -> np.ndarray | None:
 
 def _padded(values: np.ndarray) -> np.ndarray:
     """Lengthened to one of a few sizes, so that other tables can reuse the kernel."""
-    size = 2**18
+    size, in_a_row = 2**18, math.prod(values.shape[1:])
+    while size * in_a_row > MOST_PADDING:
+        size //= 2
     while size < len(values):
         size *= 2
     padded = np.zeros_like(values, shape=(size, *values.shape[1:]))

@@ -1,5 +1,6 @@
 """A model bound to a table's columns, as functions of a vector of parameter values."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from kamin.core.columns import Column, Trial
 from kamin.core.model import Model
@@ -17,6 +19,9 @@ from kamin.errors import ModelError, unknown
 from kamin.parameters.map import ParameterMap
 
 Row = Mapping[str, Any]
+
+FEW_SLOTS = 16  # up to which a sum over all of them is quicker than looking one up
+SHORTEST_RUN = 8  # of the entries of a vector that lies scattered in `theta`, to be taken at once
 
 
 @dataclass(frozen=True)
@@ -44,11 +49,8 @@ class Program:
 
     def bound(self, theta: Any, row: Row) -> Model:
         """The model with the values that hold on this row."""
-        if len(theta) > 1:
-            theta = (theta * (jnp.arange(len(theta)) == row["@slot"])[:, None]).sum(0)[None]
-        model, runs = self.model, self._runs
-        in_runs = {name for vector in runs for name in self._vectors[vector]}
-        values = {name: theta[0, i] for i, name in enumerate(self.names) if name not in in_runs}
+        model, theta = self.model, _of_slot(theta, row)
+        values = {name: theta[0, place] for name, place in self._single_places.items()}
 
         def value(name: str) -> Any:
             base = model.base_of(name)
@@ -61,8 +63,12 @@ class Program:
                 values[name] = parameter.shifted(value(name), shift)
         values |= {name: value(leader) for name, leader in self.tied.items()}
         whole = {name: v for name, v in values.items() if name in model.parameters}
-        for name, entries in self._vectors.items():
-            flat = theta[0, runs[name]] if name in runs else jnp.array(list(map(value, entries)))
+        for name, pieces in self._pieces.items():
+            arrays = [
+                theta[0, piece] if isinstance(piece, slice) else jnp.array(list(map(value, piece)))
+                for piece in pieces
+            ]
+            flat = jnp.concatenate(arrays) if len(arrays) > 1 else arrays[0]
             whole[name] = model.arrays[name].assembled(flat) if name in model.arrays else flat
         return model.traced(whole)
 
@@ -78,15 +84,23 @@ class Program:
         }
 
     @cached_property
-    def _runs(self) -> dict[str, slice]:
-        """The vectors that lie side by side in `theta`, and so cost one operation to take."""
-        runs, names = {}, list(self.names)
-        for name, entries in self._vectors.items():
-            first = names.index(entries[0]) if entries[0] in names else 0
-            run = slice(first, first + len(entries))
-            if names[run] == entries and {*entries}.isdisjoint(self.tied.values()):
-                runs[name] = run
-        return runs
+    def _pieces(self) -> dict[str, list[slice | list[str]]]:
+        """Each vector, as slices of `theta` and as lists of the entries that come one by one.
+
+        A slice costs one operation, so the size of a trace does not grow with that of an array.
+        """
+        leaders = set(self.tied.values())
+        places = {name: i for i, name in enumerate(self.names) if name not in leaders}
+        return {name: _in_pieces(entries, places) for name, entries in self._vectors.items()}
+
+    @cached_property
+    def _single_places(self) -> dict[str, int]:
+        """The places of `theta` that are in no slice."""
+        names, sliced = self.names, set[str]()
+        for piece in itertools.chain(*self._pieces.values()):
+            if isinstance(piece, slice):
+                sliced.update(names[piece])
+        return {name: place for place, name in enumerate(names) if name not in sliced}
 
     def labels_of(self, name: str) -> tuple[str, ...]:
         """The labels for which a parameter can have values of its own."""
@@ -130,6 +144,31 @@ class Program:
         if "@missed" in row:
             learned = loop.where(row["@missed"], state, learned)
         return learned, latents, log_lik
+
+
+def _in_pieces(entries: list[str], places: Mapping[str, int]) -> list[slice | list[str]]:
+    # Entries that lie side by side in `theta` are all equally far from their place in the vector.
+    offsets = {name: places[name] - i for i, name in enumerate(entries) if name in places}
+    pieces: list[slice | list[str]] = []
+    for offset, group in itertools.groupby(entries, offsets.get):
+        run = list(group)
+        if offset is not None and len(run) >= min(SHORTEST_RUN, len(entries)):
+            pieces.append(slice(places[run[0]], places[run[-1]] + 1))
+        elif pieces and isinstance(pieces[-1], list):
+            pieces[-1] += run
+        else:
+            pieces.append(run)
+    return pieces
+
+
+def _of_slot(theta: Any, row: Row) -> Any:
+    """`theta` with only the slot that holds on this row."""
+    if len(theta) == 1:
+        return theta
+    if len(theta) > FEW_SLOTS:
+        return lax.dynamic_index_in_dim(theta, row["@slot"])
+    is_current = jnp.arange(len(theta)) == row["@slot"]
+    return (theta * is_current[:, None]).sum(0)[None]
 
 
 def flags(**arrays: tuple[np.ndarray, Any]) -> dict[str, np.ndarray]:

@@ -66,6 +66,8 @@ def _results(equation: Any, operands: list[Any]) -> list[Any]:
         return list(results) if primitive.multiple_results else [results]
 
     if primitive.name in _STEEP and all(_is_float(out.aval) for out in equation.outvars):
+        if primitive.name not in ("custom_jvp_call", "dot_general"):
+            operands = list(jnp.broadcast_arrays(*operands))  # so each entry has its own slope
         return _guarded(operation, operands)
     return operation(*operands)
 
@@ -105,11 +107,13 @@ def _finite_changes(
         return operation(*operands[:place], operand, *operands[place + 1 :])
 
     # The slope is judged apart from the change, so that a gradient which overflows still fails.
-    slopes = jax.jvp(of_one, (operands[place],), (jnp.ones_like(change),))[1]
-    moves = jax.jvp(of_one, (operands[place],), (change,))[1]
-    return [
-        jnp.where(jnp.isfinite(slope), move, 0) for slope, move in zip(slopes, moves, strict=True)
-    ]
+    operand = operands[place]
+    results, slopes = jax.jvp(of_one, (operand,), (jnp.ones_like(operand),))
+    usable = [jnp.isfinite(s) & ~jnp.isnan(r) for s, r in zip(slopes, results, strict=True)]
+    if len(usable) == 1 and usable[0].shape == change.shape:
+        change = jnp.where(usable[0], change, 0)  # reverse mode meets this mask after the slope
+    moves = jax.jvp(of_one, (operand,), (change,))[1]
+    return [jnp.where(mask, move, 0) for mask, move in zip(usable, moves, strict=True)]
 
 
 def _is_float(array: Any) -> bool:

@@ -2,15 +2,15 @@
 
 import hashlib
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from kamin.core.mistakes import is_users
 from kamin.engine.scalars import ELEMENTWISE
-from kamin.engine.xla import is_key, source_file
+from kamin.engine.xla import attempt, is_key, source_file
 
 LARGE_STATE = 64  # numbers; a larger state is not for vector code across lanes, if it is indexed
 
@@ -24,46 +24,81 @@ _SIMPLE = ELEMENTWISE | frozenset(
 )
 # These join them in a lane that runs alone.
 _INDEXING = frozenset({"dot_general", "dynamic_update_slice", "write one entry"})
+_UNKNOWN = "any operation"
 
 
 class Traced:
     """One lane's first row, traced. `function` returns the state and then anything else.
 
-    The fingerprint comes from what the code computes rather than from its name, so an edited
-    file or notebook cell never gets a stale kernel.
+    Attributes:
+        shapes: of what `function` returns.
+        digest: of what the code computes rather than of its name, so that an edited file or
+            notebook cell never gets a stale kernel.
+        fingerprint: likewise, but new each time if some code is hidden from the trace, and None if
+            the trace cannot be read.
+        simple, simple_alone: whether XLA can make one native function of a loop over such rows,
+            with lanes side by side or one at a time.
     """
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        closed, self.shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        digest = hashlib.sha256(str(closed).encode())
-        operations, salt = set(), ""
-        for jaxpr in _nested(closed):
-            constants = list(getattr(jaxpr, "consts", ()))
-            for equation in jaxpr.eqns:
-                name = equation.primitive.name
-                is_single = name.startswith("scatter") and equation.invars[1].aval.ndim == 1
-                operations.add("write one entry" if is_single else name)
-                constants += [v.val for v in equation.invars if hasattr(v, "val")]
-                if _hides_code(name, equation):
-                    salt = uuid.uuid4().hex
-            for constant in constants:
-                digest.update(
-                    np.asarray(
-                        jax.random.key_data(constant) if is_key(constant) else constant
-                    ).tobytes()
-                )
-        self.digest = digest.hexdigest()
-        self.fingerprint = self.digest + salt
+        reading = attempt(
+            "reading a trace",
+            lambda: _read_trace(function, arguments),
+            lambda: _read_from_outside(function, arguments),
+        )
+        self.shapes, self.digest, self.fingerprint, operations = reading
         self.simple, self.simple_alone = operations <= _SIMPLE, operations - _INDEXING <= _SIMPLE
         self.state_size = sum(leaf.size for leaf in jax.tree.leaves(self.shapes[0]))
         is_large = self.state_size > LARGE_STATE
         # Lanes side by side make vector code of a small state; a table is updated in place.
-        writes = operations - {"dot_general"} & _INDEXING
-        self.runs_alone = self.simple_alone and bool(
-            writes or (is_large and operations & _INDEXING)
-        )
-        indexed = operations & _INDEXING or any("scatter" in name for name in operations)
-        self.lane_axis = 0 if indexed and is_large else -1
+        indexing = operations & _INDEXING
+        writes = indexing - {"dot_general"}
+        self.runs_alone = self.simple_alone and bool(writes or (is_large and indexing))
+        may_index = indexing or any("scatter" in name or name == _UNKNOWN for name in operations)
+        self.lane_axis = 0 if may_index and is_large else -1
+
+
+class _Reading(NamedTuple):
+    shapes: Any
+    digest: str
+    fingerprint: str | None
+    operations: set[str]
+
+
+def _read_trace(function: Callable[..., Any], arguments: Sequence[Any]) -> _Reading:
+    closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+    digest = hashlib.sha256(str(closed).encode())
+    operations, salt = set(), ""
+    for jaxpr in _nested(closed):
+        constants = list(getattr(jaxpr, "consts", ()))
+        for equation in jaxpr.eqns:
+            name = equation.primitive.name
+            is_single = name.startswith("scatter") and equation.invars[1].aval.ndim == 1
+            operations.add("write one entry" if is_single else name)
+            constants += [v.val for v in equation.invars if hasattr(v, "val")]
+            if _hides_code(name, equation):
+                salt = uuid.uuid4().hex
+        for constant in constants:
+            numbers = jax.random.key_data(constant) if is_key(constant) else constant
+            digest.update(np.asarray(numbers).tobytes())
+    return _Reading(shapes, digest.hexdigest(), digest.hexdigest() + salt, operations)
+
+
+def _read_from_outside(function: Callable[..., Any], arguments: Sequence[Any]) -> _Reading:
+    jitted = _newly_jitted(function)
+    digest = hashlib.sha256(jitted.lower(*arguments).as_text().encode()).hexdigest()
+    return _Reading(jax.eval_shape(jitted, *arguments), digest, None, {_UNKNOWN})
+
+
+def plain_fingerprint(function: Callable[..., Any], arguments: Sequence[Any]) -> str:
+    """Of a whole kernel as XLA would get it. That takes longer, but shows every derivative."""
+    text = _newly_jitted(function).lower(*arguments).as_text()
+    return uuid.uuid4().hex if "callback" in text else hashlib.sha256(text.encode()).hexdigest()
+
+
+def _newly_jitted(function: Callable[..., Any]) -> Any:
+    """JAX would reuse an earlier trace of the function itself."""
+    return jax.jit(lambda *arguments: function(*arguments))
 
 
 def _nested(jaxpr: Any) -> Iterator[Any]:
@@ -82,13 +117,48 @@ def _hides_code(name: str, equation: Any) -> bool:
     return "callback" in name
 
 
-def sources(closed: Any, names: Sequence[str]) -> list[set[str]]:
-    """For each output of a trace, the named first inputs that it is computed from."""
-    found = {variable: {name} for variable, name in zip(closed.jaxpr.invars, names, strict=False)}
+def sources(
+    function: Callable[[Any, Any], dict[str, Any]], row: Any, state: Any, names: Collection[str]
+) -> dict[str, set[str]]:
+    """For each result of `function(row, state)`, which of the named columns it is computed from."""
+    return attempt(
+        "following a trace",
+        lambda: _sources_in_trace(function, row, state, names),
+        lambda: _sources_by_mapping(function, row, state, names),
+    )
+
+
+def _sources_in_trace(
+    function: Callable[..., Any], row: Any, state: Any, names: Collection[str]
+) -> dict[str, set[str]]:
+    closed, results = jax.make_jaxpr(function, return_shape=True)(row, state)
+    columns = zip(closed.jaxpr.invars, sorted(row), strict=False)
+    found = {variable: {name} for variable, name in columns if name in names}
 
     def of(*variables: Any) -> set[str]:
         return {name for v in variables if not hasattr(v, "val") for name in found.get(v, ())}
 
     for equation in closed.eqns:
         found |= dict.fromkeys(equation.outvars, of(*equation.invars))
-    return list(map(of, closed.jaxpr.outvars))
+    return dict(zip(sorted(results), map(of, closed.jaxpr.outvars), strict=True))
+
+
+def _sources_by_mapping(
+    function: Callable[..., Any], row: Any, state: Any, names: Collection[str]
+) -> dict[str, set[str]]:
+    """`vmap` refuses to return just one of a result that differs along the mapped column."""
+    jitted = _newly_jitted(function)
+    results = jax.eval_shape(jitted, row, state)
+
+    def reads(result: str, name: str) -> bool:
+        def of_column(column: Any, state: Any) -> Any:
+            return jitted(row | {name: column}, state)[result]
+
+        mapped = jax.vmap(of_column, in_axes=(0, None), out_axes=None)
+        try:
+            jax.eval_shape(mapped, np.stack([row[name]] * 2), state)
+        except ValueError:
+            return True
+        return False
+
+    return {result: {n for n in names if n in row and reads(result, n)} for result in results}

@@ -1,7 +1,8 @@
 """All that kamin takes from the experimental parts of JAX and XLA.
 
-Each is a gain in speed and no more. Where one fails, as it may in a later JAX, plain `jax.jit`
-takes over. `KAMIN_PLAIN_JAX=1` forces that.
+That includes the inside of a trace, which JAX does not promise to keep: code that walks through
+one is entered only by `attempt`. Where any of this fails, as it may in a later JAX, plain
+`jax.jit` and JAX's public functions take over. `KAMIN_PLAIN_JAX=1` forces that.
 """
 
 import logging
@@ -9,11 +10,14 @@ import os
 import pickle
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 
+from kamin.errors import InputError
+
+T = TypeVar("T")
 _log = logging.getLogger("kamin")
 
 USUAL_GENERATOR = "threefry2x32"
@@ -43,6 +47,21 @@ class Compiled(NamedTuple):
 
 def is_plain() -> bool:
     return os.environ.get("KAMIN_PLAIN_JAX", "") not in ("", "0")
+
+
+def attempt(what: str, quick: Callable[[], T], plain: Callable[[], T]) -> T:
+    """The result of `quick`, which relies on JAX's internals, or else that of `plain`.
+
+    No mistake of a user is lost: it is raised at once, or comes again when `plain` runs their code.
+    """
+    if not is_plain():
+        try:
+            return quick()
+        except InputError:
+            raise
+        except Exception as error:
+            _log.debug("Doing without %s: %r", what, error)
+    return plain()
 
 
 def compile_function(
@@ -86,20 +105,19 @@ def compile_function(
 
 def to_bytes(compiled: Compiled) -> bytes | None:
     """For the cache on disk, or None if it cannot be stored."""
-    if is_plain():
-        return None
-    try:
+
+    def serialised() -> bytes | None:
         from jax.experimental.serialize_executable import serialize
 
         return pickle.dumps((serialize(compiled.executable), compiled.route.value))
-    except Exception as error:
-        _log.debug("A kernel cannot be stored: %r", error)
-        return None
+
+    return attempt("storing a kernel", serialised, lambda: None)
 
 
 def from_bytes(content: bytes, device: Any) -> Compiled | None:
     """The inverse of `to_bytes`, or None if this JAX cannot load it."""
-    try:
+
+    def deserialised() -> Compiled | None:
         from jax.experimental.serialize_executable import deserialize_and_load
 
         (code, inputs, outputs), route = pickle.loads(content)
@@ -107,9 +125,8 @@ def from_bytes(content: bytes, device: Any) -> Compiled | None:
             code, inputs, outputs, backend=device.client, execution_devices=[device]
         )
         return Compiled(loaded, Route(route))
-    except Exception as error:
-        _log.debug("A stored kernel cannot be loaded: %r", error)
-        return None
+
+    return attempt("a stored kernel", deserialised, lambda: None)
 
 
 def is_key(array: Any) -> bool:
@@ -118,14 +135,17 @@ def is_key(array: Any) -> bool:
 
 def define_generator(**parts: Any) -> Any:
     """A generator for `jax.random` from its functions, or JAX's own if it cannot be defined."""
-    if not is_plain():
-        try:
-            from jax.extend.random import define_prng_impl
 
-            return define_prng_impl(**parts)
-        except Exception as error:
-            _log.debug("No generator of kamin's own: %r", error)
-    return USUAL_GENERATOR
+    def defined() -> Any:
+        from jax.extend.random import define_prng_impl
+
+        return define_prng_impl(**parts)
+
+    return attempt("a generator of kamin's own", defined, lambda: USUAL_GENERATOR)
+
+
+def evaluate_trace(closed: Any, constants: list[Any], arguments: list[Any]) -> list[Any]:
+    return list(jax.core.eval_jaxpr(closed.jaxpr, constants, *arguments))
 
 
 def source_file(equation: Any) -> str:
