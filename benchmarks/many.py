@@ -78,7 +78,9 @@ def ratios():
         f"{gradient / value:.1f}x"
     )
     few, many = (nanoseconds(*in_levels(levels), ["level"])[1] for levels in (10, 100))
-    print(f"  gradient: 10 levels {few:.0f} ns a trial, 100 levels {many:.0f} ns: {many / few:.1f}x")
+    print(
+        f"  gradient: 10 levels {few:.0f} ns a trial, 100 levels {many:.0f} ns: {many / few:.1f}x"
+    )
     for method in ("map", "mle"):
         few, _ = fit_seconds(*in_levels(10), method=method, by="level")
         many, converged = fit_seconds(*in_levels(100), method=method, by="level")
@@ -90,7 +92,7 @@ def ratios():
 
 
 def both_modes():
-    for size in (8, 16, 24, 32):
+    for size in (4, 8, 16, 32):
         cases = {"weights": regression(size), "in levels": (*in_levels(size // 2), ["level"])}
         for name, case in cases.items():
             times = []

@@ -14,8 +14,8 @@ from kamin.core.columns import Choice
 from kamin.data.dataset import Dataset
 from kamin.engine.decisions import takes_decisions
 from kamin.engine.differences import slopes_by_differences
-from kamin.engine.kernels import Kernel, device_for
-from kamin.engine.modes import Mode
+from kamin.engine.kernels import device_for
+from kamin.engine.modes import Mode, Tiled
 from kamin.engine.program import Program, flags, lacking
 from kamin.engine.stimuli import stimuli_apart
 from kamin.engine.xla import attempt
@@ -154,9 +154,9 @@ class Likelihood:
         by_differences = partial(slopes_by_differences, log_lik, theta, self._free)
         return attempt("guarded slopes", by_careful_kernel, by_differences)
 
-    def _lanes(self, compiled: Kernel, theta: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    def _lanes(self, tiled: Tiled, theta: np.ndarray, spans: np.ndarray) -> np.ndarray:
         """The log-likelihood and each derivative (rows) of each lane (columns)."""
-        lanes, width, most_tiles = spans.shape[1], self.mode.width, self.mode.tiles
+        (compiled, most_tiles, width), lanes = tiled, spans.shape[1]
         tiles = math.ceil(lanes / width)
         threads = min(thread_count(), 1 + int(spans[1].sum()) // WORTH_A_THREAD, tiles or 1)
         calls = max(1, threads * math.ceil(tiles / (threads * most_tiles)))

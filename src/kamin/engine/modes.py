@@ -1,80 +1,97 @@
 """Choosing a likelihood's kernels: forward or reverse mode, and how many lanes run in step."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from kamin.engine import forward, reverse
 from kamin.engine.kernels import Kernel, has_gpu
-from kamin.engine.program import Program, Row
+from kamin.engine.program import FEW_SLOTS, Program, Row
 from kamin.engine.slopes import WithFiniteSlopes
 from kamin.engine.tracing import Traced
 
-MOST_FORWARD = 24  # derivatives; with more, reverse mode is quicker (`python -m benchmarks many`)
+MOST_FORWARD = 16  # derivatives; beyond it reverse mode is quicker (benchmarks: `many:modes`)
 # Reverse mode copies the whole state on each row, where forward mode updates a table in place.
 TABLE_PER_DERIVATIVE = 64  # numbers
 TILE = 64  # lanes that run in step: eight vectors, whose state stays in the nearest cache
 TILES_PER_CALL = 64
 GPU_TILE = 2**13  # enough to fill one, as each operation is a launch
 MOST_IN_A_TILE = 2**28  # numbers of state, with their derivatives
+MOST_IN_A_CALL = 2**20  # numbers of `theta`
+
+
+class Tiled(NamedTuple):
+    """A kernel, and the shape of its calls."""
+
+    kernel: Kernel
+    tiles: int
+    width: int  # lanes of a tile
 
 
 class Mode:
     """The kernels of one program on one table.
 
     Attributes:
-        history: what reverse mode keeps, or None in forward mode.
-        alone: whether the kernels are for the CPU's way of running a table (see `Traced`).
-        width, tiles: the lanes of a tile, and the tiles of a call.
+        is_reverse: whether gradients are by reverse mode.
+        alone: whether lanes are best run one at a time, and so on the CPU.
     """
 
     def __init__(self, program: Program, theta: Any, row: Row, lengths: np.ndarray) -> None:
         """`theta` and `row` are one lane's, and `lengths` those of all sequences."""
+        self._program, self._theta, self._row, self._lengths = program, theta, row, lengths
         free = len(program.parameters.free)
-        derivatives = len(theta) * free
+        self._derivatives = len(theta) * free
         with jax.enable_x64(True):
             traced = Traced(lambda t, r: program.step(t, program.start(t, r), r)[::2], theta, row)
             backward = None
-            if _suits_reverse(traced, derivatives):
+            if _suits_reverse(traced, self._derivatives):
                 backward = reverse.traced_backward(program, theta, row)
             if backward:
-                # A lane by itself makes vector code of its arrays, and none waits for another.
-                self.alone = one_lane = traced.runs_alone or backward.simple_alone
+                # A lane by itself adds to its slot's slopes in place, and its long vectors of
+                # parameters make vector code. Values of a few parameters are quicker side by side.
+                self.alone = traced.runs_alone or backward.simple_alone
+                self._side_by_side = traced.simple and free <= MOST_FORWARD
             else:
                 self.alone = traced.runs_alone
-                one_lane = self.alone and not forward.suits_numbers(program, free, theta, row)
-
-        width, self.tiles = 1 if one_lane else _width(lengths), TILES_PER_CALL
-        if has_gpu() and not self.alone:
-            width, self.tiles = GPU_TILE, 1
-        in_a_lane = max(1, traced.state_size * (1 + derivatives))
-        self.width = min(width, max(1, MOST_IN_A_TILE // in_a_lane))
-        self.history = None
-        if backward:
-            longest = int(lengths.max(initial=1))
-            self.history = reverse.History.of(longest, traced.state_size * self.width)
-        self.digest = traced.digest
-        self._program, self._flags = program, sorted(row)
+                self._side_by_side = self.alone and forward.suits_numbers(program, free, theta, row)
         self._traced, self._backward = traced, backward
-        self._kernels: dict[tuple[int, bool], Kernel] = {}
+        self.is_reverse, self.digest = backward is not None, traced.digest
+        self._kernels: dict[tuple[int, bool], Tiled] = {}
 
-    def kernel(self, free: int, careful: bool = False) -> Kernel:
+    def kernel(self, free: int, careful: bool = False) -> Tiled:
         """With derivatives in this many parameters. See `slopes` for a `careful` one."""
         if (free, careful) not in self._kernels:
             self._kernels.setdefault((free, careful), self._new_kernel(free, careful))
         return self._kernels[free, careful]
 
-    def _new_kernel(self, free: int, careful: bool) -> Kernel:
+    def _new_kernel(self, free: int, careful: bool) -> Tiled:
         program, traced = self._program, self._traced
         if careful:
             program = WithFiniteSlopes(program.parameters, program.columns)
-        job = f"gradient {free} {careful} {self._flags} {self.history}"
-        if free and self._backward and self.history:
-            function = reverse.kernel(program, free, self.history)
-            return Kernel(self._backward, f"{job} {traced.digest}", function, self.alone)
-        function = forward.kernel(program, free, traced.lane_axis, as_numbers=not self.history)
-        return Kernel(traced, job, function, self.alone)
+        job = f"gradient {free} {careful} {sorted(self._row)}"
+        if free and self._backward:
+            tiles, width = self._shape(one_lane=self.alone)
+            longest = int(self._lengths.max(initial=1))
+            history = reverse.History.of(longest, traced.state_size * width)
+            function = reverse.kernel(program, free, history)
+            job += f" {history} {traced.digest}"
+            return Tiled(Kernel(self._backward, job, function, self.alone), tiles, width)
+        slots, size = self._theta.shape
+        as_numbers = not self.is_reverse or (slots <= FEW_SLOTS and size <= MOST_FORWARD)
+        function = forward.kernel(program, free, traced.lane_axis, as_numbers)
+        tiles, width = self._shape(one_lane=self.alone and not self._side_by_side)
+        return Tiled(Kernel(traced, f"{job} {as_numbers}", function, self.alone), tiles, width)
+
+    def _shape(self, one_lane: bool) -> tuple[int, int]:
+        """The tiles of a call, and the lanes of a tile."""
+        tiles, width = TILES_PER_CALL, 1 if one_lane else _width(self._lengths)
+        if has_gpu() and not self.alone:
+            tiles, width = 1, GPU_TILE
+        in_a_lane = max(1, self._traced.state_size * (1 + self._derivatives))
+        most_lanes = max(1, MOST_IN_A_CALL // max(1, self._theta.size))
+        width = min(width, most_lanes, max(1, MOST_IN_A_TILE // in_a_lane))
+        return min(tiles, most_lanes // width), width
 
 
 def _suits_reverse(traced: Traced, derivatives: int) -> bool:

@@ -1,5 +1,6 @@
 """A fit's specification bound to its trials: the likelihood, and an axis for each parameter."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -10,8 +11,10 @@ from kamin.fitting.outcome_scale import sizes
 from kamin.fitting.record import FreeRecord
 from kamin.fitting.search.axes import Axis, BoxAxis, PriorAxis
 from kamin.fitting.spec import FitSpec
+from kamin.remedies import Option, Part
 
-MOST_COORDINATES = 200
+MOST_COORDINATES = 2_000
+MOST_IN_A_GROUP = 200
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,18 @@ class Setup:
 
     @classmethod
     def of(cls, spec: FitSpec, dataset: Dataset) -> "Setup":
-        coordinates = (dataset.slot.max() + 1) * len(spec.parameters.free)
-        if coordinates > MOST_COORDINATES:
-            raise InputError(
-                f"One subject has {coordinates:,} parameters to fit at once, past the limit of "
-                f"{MOST_COORDINATES:,}. Divide the trials by a column with fewer levels."
-            )
+        _check_size(spec, dataset)
         likelihood = Likelihood(spec.parameters, dataset)
         size, free = sizes(dataset, likelihood), spec.parameters.free
-        priors = {n: PriorAxis(f.declared, size[n], f.bounds, f.prior) for n, f in free.items()}
-        if not spec.method.searches_a_box:
-            return cls(spec, dataset, likelihood, priors, priors)
-        boxes = {n: BoxAxis(f.declared, size[n], f.bounds) for n, f in free.items()}
-        return cls(spec, dataset, likelihood, priors, boxes)
+        priors: dict[str, PriorAxis] = {}
+        boxes: dict[str, BoxAxis] = {}
+        # Neighbours that are alike, as an array's entries are, share an axis and move as one array.
+        for (own, unit), run in itertools.groupby(free, lambda name: (free[name], size[name])):
+            names = list(run)
+            priors |= dict.fromkeys(names, PriorAxis(own.declared, unit, own.bounds, own.prior))
+            if spec.method.searches_a_box:
+                boxes |= dict.fromkeys(names, BoxAxis(own.declared, unit, own.bounds))
+        return cls(spec, dataset, likelihood, priors, boxes or priors)
 
     def holding(self, values: Mapping[str, float]) -> "Setup":
         """With the shared parameters held at these values."""
@@ -63,3 +65,22 @@ class Setup:
                 shared=free.shared,
             )
         return records
+
+
+def _check_size(spec: FitSpec, dataset: Dataset) -> None:
+    slots = int(dataset.slot.max()) + 1
+    coordinates = slots * len(spec.parameters.free)
+    limit = MOST_IN_A_GROUP if spec.method.fits_a_group else MOST_COORDINATES
+    if coordinates <= limit:
+        return
+    remedy: list[Part]
+    if coordinates <= MOST_COORDINATES:
+        remedy = [" for a group. Fit each subject alone, with ", Option("method", "map"), "."]
+    elif slots > 1:
+        remedy = [". Give ", Option("by"), " a column with fewer levels."]
+    else:
+        remedy = [". Fix some with ", Option("set"), ", or make the model's arrays smaller."]
+    raise InputError(
+        f"One subject has {coordinates:,} parameters to fit at once, past the limit of {limit:,}",
+        *remedy,
+    )

@@ -14,6 +14,7 @@ from kamin.fitting.hierarchical.mcmc import WEAK, Trace, judged
 from kamin.fitting.hierarchical.sampling import Chains, Sampling
 from kamin.fitting.search.subjects import Search
 from kamin.fitting.tables import informative_cells
+from kamin.remedies import Option
 
 WARM_UP = 500
 
@@ -27,10 +28,13 @@ def sample_by_nuts(task: Sampling) -> Chains:
         from numpyro import distributions, infer
     except ImportError:
         raise InputError(
-            '--method nuts needs NumPyro. In a clone of kamin, run: pip install ".[nuts]"'
+            Option("method", "nuts"),
+            ' needs NumPyro. In a clone of kamin, run: pip install ".[nuts]"',
         ) from None
     if priors.not_normal:
-        raise InputError("--method nuts takes link_normal and probit_normal priors only.")
+        raise InputError(
+            Option("method", "nuts"), " takes link_normal and probit_normal priors only."
+        )
     log_lik, group = _log_lik(search, layout), fitted.group
     blocks = [np.flatnonzero(row) for row in np.unique(layout.free, axis=0)]
     # A parameter is sampled as it is where data are strong, and else in units of the group's SD.

@@ -1,14 +1,15 @@
 """Projected BFGS on many starting points at once. Each round costs one pass of the likelihood."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
+from kamin.fitting.search.curvature import Arrays, FullMatrix, InverseHessian, LastSteps
 from kamin.fitting.search.objective import Objective
 from kamin.parameters.priors import Floats
 
+MOST_FULL = 40  # coordinates, for a full inverse Hessian
 MOST_ROUNDS = 300  # plus 20 for each coordinate
 LONGEST_STEP = 1.5
 SETTLED = 0.01  # nats left to gain, at which a pinned coordinate is let go
@@ -17,15 +18,7 @@ NEAR = 0.3  # a start this close to a better one would end where that one does
 
 
 @dataclass
-class _Arrays:
-    """Arrays that share their last axis."""
-
-    def take(self, index: np.ndarray) -> Self:
-        return type(self)(*(getattr(self, f.name).take(index, axis=-1) for f in fields(self)))
-
-
-@dataclass
-class Optimum(_Arrays):
+class Optimum(Arrays):
     """The best point of each unit."""
 
     x: Floats
@@ -35,16 +28,15 @@ class Optimum(_Arrays):
 
 
 @dataclass
-class _Walkers(_Arrays):
+class _Walkers(Arrays):
     """The starts that are still on their way."""
 
     owner: np.ndarray  # its unit's place in the batch
     x: Floats
     loss: Floats
     gradient: Floats
-    inverse: Floats  # of the Hessian, as far as it is known
+    inverse: InverseHessian
     reach: Floats  # the share of a full step to try next
-    fresh: np.ndarray  # whether `inverse` is still a guess
     pinned: np.ndarray
     held: np.ndarray  # the coordinates that are pinned or press against a bound
     move: Floats
@@ -68,13 +60,12 @@ def minimise(
     owner = np.arange(count).repeat(each)
     x = np.clip(starts.reshape(size, count * each), objective.low, objective.high)
     loss, gradient = objective(x, units[owner])
-    inverse = np.eye(size)[:, :, None] / (1 + np.sqrt((gradient**2).sum(axis=0)))
+    inverse = (LastSteps if size > MOST_FULL else FullMatrix).guessed(gradient)
     pins = np.broadcast_to(pinned, starts.shape).reshape(x.shape)
     ones, never = np.ones(len(owner)), np.full(count, np.inf)
-    walkers = _Walkers(owner, x, loss, gradient, inverse, ones, ones > 0, pins, pins, x)
-    best = (known or Optimum(x[:, ::each], never, gradient[:, ::each], never < 0)).take(
-        np.arange(count)
-    )
+    walkers = _Walkers(owner, x, loss, gradient, inverse, ones, pins, pins, x)
+    best = known or Optimum(x[:, ::each], never, gradient[:, ::each], np.zeros(count, bool))
+    best = best.take(np.arange(count))  # a copy
 
     for _ in range(MOST_ROUNDS + 20 * size):
         steepest, promise = _aim(walkers, objective)
@@ -98,7 +89,7 @@ def _aim(w: _Walkers, objective: Objective) -> tuple[Floats, Floats]:
     """Set each walker's next move. Returns its largest slope, and the gain that it expects."""
     w.held = w.pinned | np.where(w.gradient > 0, w.x <= objective.low, w.x >= objective.high)
     slope = np.where(w.held, 0, w.gradient)
-    w.move = np.where(w.held, 0, -np.einsum("ijn,jn->in", w.inverse, slope))
+    w.move = np.where(w.held, 0, -w.inverse.times(slope))
     steepest, promise = np.abs(slope).max(axis=0, initial=0), -(w.move * slope).sum(axis=0)
     settled = w.pinned & (w.reach * promise < SETTLED)
     if settled.any():
@@ -129,25 +120,8 @@ def _step(w: _Walkers, objective: Objective, units: np.ndarray) -> None:
     expected = (step * w.gradient).sum(axis=0)
     accepted = (rise <= 1e-4 * expected) & (rise <= 0)
 
-    _learn_curvature(w, step, np.where(w.held, 0, gradient - w.gradient), accepted)
+    w.inverse.learn(step, np.where(w.held, 0, gradient - w.gradient), accepted)
     lowest_of_parabola = np.nan_to_num(-expected / (2 * (rise - expected)))
     w.reach = np.where(accepted, 1, w.reach * np.clip(lowest_of_parabola, 0.1, 0.5))
     w.x, w.loss = np.where(accepted, x, w.x), np.where(accepted, loss, w.loss)
     w.gradient = np.where(accepted, gradient, w.gradient)
-
-
-def _learn_curvature(w: _Walkers, step: Floats, change: Floats, accepted: np.ndarray) -> None:
-    """The BFGS update of the inverse Hessian."""
-    curvature = (step * change).sum(axis=0)
-    pulled = np.einsum("ijn,jn->in", w.inverse, change)
-    bend = (change * pulled).sum(axis=0)
-    convex = accepted & (curvature > 1e-10 * bend) & (bend > 0)
-    # Steps that were too timid make the whole matrix grow; BFGS alone is slow to mend that.
-    growth = np.where(convex, np.clip(curvature / bend, 1, 10), np.where(accepted, 3, 1))
-    growth = np.where(convex & w.fresh, curvature / bend, growth)
-    w.fresh &= ~convex
-    w.inverse *= growth
-    rho = np.where(convex, 1 / curvature, 0)
-    half = step[:, None] * (rho * (step * (1 + rho * bend * growth) / 2 - pulled * growth))
-    w.inverse += half
-    w.inverse += half.swapaxes(0, 1)

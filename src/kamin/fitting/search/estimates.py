@@ -8,7 +8,8 @@ import numpy as np
 
 from kamin.fitting.search import jumps
 from kamin.fitting.search.bfgs import Optimum, minimise
-from kamin.fitting.search.objective import Objective
+from kamin.fitting.search.curvature import REMEMBERED
+from kamin.fitting.search.objective import FEW_COORDINATES, Objective
 from kamin.fitting.search.restarts import search
 from kamin.parallel.checkpoints import Stage
 from kamin.parallel.pieces import batches, pieces
@@ -16,6 +17,7 @@ from kamin.parallel.progress import progress_bar, still_running
 from kamin.parameters.priors import DEFAULT_SD, Floats
 
 POINTS_PER_BATCH = 2**14  # keeps the optimiser's arrays in cache, and memory flat
+NUMBERS_PER_BATCH = 2**17  # likewise, with many coordinates
 
 
 class Estimates(NamedTuple):
@@ -77,7 +79,11 @@ def estimate(
 
 
 def batches_of(units: int, coordinates: int, starts: int) -> list[np.ndarray]:
-    most = POINTS_PER_BATCH * 25 // max(coordinates**2, 25) // max(starts, coordinates)
+    if coordinates > FEW_COORDINATES:
+        # A unit's largest arrays are its Hessian, and the steps that its starts remember.
+        most = NUMBERS_PER_BATCH // (coordinates * max(coordinates, starts * REMEMBERED))
+    else:
+        most = POINTS_PER_BATCH * 25 // max(coordinates**2, 25) // max(starts, coordinates)
     return batches(units, max(1, most))
 
 

@@ -18,6 +18,7 @@ HALVINGS = 30  # after which only a jump still shows in a stretch
 SMALLEST_JUMP = 0.01  # nats
 HOPELESS = 1e7  # a loss as great only marks values that the data rule out, such as too long a delay
 
+MOST_WITH_JUMPS = 200  # coordinates; the work of a search by values grows with their square
 ISLANDS = 4  # populations that evolve apart, as each may settle on another peak
 POPULATION = 64  # of each
 GENERATIONS = 80  # plus 10 for each coordinate
@@ -55,7 +56,7 @@ def has_jumps(objective: Objective, units: np.ndarray) -> bool:
 def _stretches(objective: Objective) -> tuple[Floats, Floats]:
     """Where the stretches begin and end. Some are oblique, and some span one coordinate's range."""
     generator = np.random.default_rng(0)
-    spanned = np.arange(len(objective.axes)).repeat(2)
+    spanned = np.repeat(objective.firsts if objective.is_large else range(len(objective.axes)), 2)
     first = _scattered(objective, len(spanned) + OBLIQUE, generator)
     last = _scattered(objective, len(spanned) + OBLIQUE, generator)
     for stretch, coordinate in enumerate(spanned):
@@ -99,12 +100,6 @@ def _scattered(objective: Objective, count: int, generator: np.random.Generator)
     return _inside(objective, np.where(generator.random(anywhere.shape) < 0.2, anywhere, plausible))
 
 
-def _losses(objective: Objective, x: Floats, units: np.ndarray) -> Floats:
-    """The losses (unit, ...) at points (coordinate, unit, ...)."""
-    flat = x.reshape(len(x), -1)
-    return objective.loss(flat, units.repeat(flat.shape[1] // len(units))).reshape(x.shape[1:])
-
-
 def _inside(objective: Objective, x: Floats) -> Floats:
     return np.clip(x.reshape(len(x), -1), objective.low, objective.high).reshape(x.shape)
 
@@ -121,13 +116,13 @@ def evolve(
     members = (ISLANDS, POPULATION)
     x = _scattered(objective, ISLANDS * POPULATION, generator).reshape(size, 1, *members)
     x = x.repeat(len(units), axis=1)
-    loss = _losses(objective, x, units)
+    loss = objective.losses(x, units)
     for _ in range(GENERATIONS + 10 * size):
         base, one, other = (x[..., generator.permutation(POPULATION)] for _ in range(3))
         mutant = base + generator.uniform(0.2, 0.9, members) * (one - other)
         crossed = generator.random((size, 1, *members)) < 0.9
         rival = _inside(objective, np.where(crossed, mutant, x))
-        rival_loss = _losses(objective, rival, units)
+        rival_loss = objective.losses(rival, units)
         wins = rival_loss <= loss  # a tie moves too, to cross a plateau
         x, loss = np.where(wins, rival, x), np.where(wins, rival_loss, loss)
         on_round()
@@ -175,7 +170,7 @@ def _sweep(
     loss, everyone = objective.loss(x, units), np.arange(len(units))
     for offsets in lines + clouds + lines:
         tried = _inside(objective, x[:, :, None] + offsets[:, None])
-        losses = _losses(objective, tried, units)
+        losses = objective.losses(tried, units)
         lowest = losses.argmin(axis=1)
         better = losses[everyone, lowest] < loss
         x = np.where(better, tried[:, everyone, lowest], x)
@@ -191,7 +186,7 @@ def broad_curvature(objective: Objective, x: Floats, units: np.ndarray) -> Float
     """
     generator, size = np.random.default_rng(0), len(x)
     chains = x[:, :, None].repeat(CHAINS, axis=2)
-    loss, spread = _losses(objective, chains, units), np.zeros((len(units), size, size))
+    loss, spread = objective.losses(chains, units), np.zeros((len(units), size, size))
     steps = CHAIN_STEPS + 20 * size
     burn_in = steps // 2
     for step in range(steps):
@@ -203,7 +198,7 @@ def broad_curvature(objective: Objective, x: Floats, units: np.ndarray) -> Float
             move *= np.eye(size)[:, None, generator.integers(size, size=CHAINS)]
         proposal = chains + move
         allowed = _inside(objective, proposal)
-        proposed_loss = _losses(objective, allowed, units)
+        proposed_loss = objective.losses(allowed, units)
         accepted = proposed_loss - loss < generator.exponential(size=CHAINS)
         accepted &= (allowed == proposal).all(axis=0)
         chains, loss = np.where(accepted, proposal, chains), np.where(accepted, proposed_loss, loss)

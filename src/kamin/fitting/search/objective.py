@@ -1,6 +1,8 @@
 """The function that a fit minimises, with its gradient and Hessian."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from kamin.parameters.priors import Floats
 # A rule that amplifies its own errors has spikes of likelihood that fit nothing but noise. They
 # show as gradients of more than this many times the log-likelihood, and are never entered.
 CHAOS = 30
+FEW_COORDINATES = 40
 
 
 def without_failures(
@@ -35,24 +38,45 @@ class Objective:
         self.axes = list(axes) * likelihood.slots
         self.low = np.array([axis.low for axis in self.axes])[:, None]
         self.high = np.array([axis.high for axis in self.axes])[:, None]
+        self._runs: list[tuple[Axis, slice]] = []  # the entries of an array share one axis
+        for axis, run in itertools.groupby(range(len(axes)), axes.__getitem__):
+            places = list(run)
+            self._runs.append((axis, slice(places[0], places[-1] + 1)))
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the coordinates are too many to restart and to probe each of them in turn."""
+        return len(self.axes) > FEW_COORDINATES
+
+    @property
+    def firsts(self) -> list[int]:
+        """A coordinate for each parameter, with one for all slots and all entries of an array."""
+        return [run.start for _, run in self._runs]
 
     def values(self, x: Floats) -> tuple[Floats, Floats]:
         """The parameters at `x`, and their derivatives."""
-        values, slopes = np.empty_like(x), np.empty_like(x)
-        for i, axis in enumerate(self.axes):
-            values[i], slopes[i] = axis.value(x[i])
-        return values, slopes
+        return self._along_axes(x, lambda axis, part: axis.value(part))
 
     def inverse(self, values: Floats) -> Floats:
         x = [axis.inverse(row) for axis, row in zip(self.axes, values, strict=True)]
         return np.clip(np.reshape(x, values.shape), self.low, self.high)
 
     def log_prior(self, x: Floats) -> tuple[Floats, Floats]:
-        total, gradient = np.zeros(x.shape[1]), np.empty_like(x)
-        for i, axis in enumerate(self.axes):
-            density, gradient[i] = axis.log_prior(x[i])
+        densities, gradient = self._along_axes(x, lambda axis, part: axis.log_prior(part))
+        total = np.zeros(x.shape[1])
+        for density in densities:  # NumPy's order of summing would depend on the number of points
             total += density
         return total, gradient
+
+    def _along_axes(
+        self, x: Floats, function: Callable[[Axis, Floats], tuple[Any, Any]]
+    ) -> tuple[Floats, Floats]:
+        """A function and its derivative, for all the coordinates of one axis at a time."""
+        in_slots = self.in_slots(x)
+        results, slopes = np.empty(in_slots.shape), np.empty(in_slots.shape)
+        for axis, run in self._runs:
+            results[:, run], slopes[:, run] = function(axis, in_slots[:, run])
+        return results.reshape(x.shape), slopes.reshape(x.shape)
 
     def __call__(self, x: Floats, unit: np.ndarray) -> tuple[Floats, Floats]:
         """The loss and its gradient. The loss is infinite wherever either is not a number."""
@@ -66,6 +90,11 @@ class Objective:
         log_lik, _ = self.likelihood.without_gradient()(self.in_slots(self.values(x)[0]), unit)
         loss = -log_lik - self.log_prior(x)[0]
         return np.where(np.isfinite(loss), loss, np.inf)
+
+    def losses(self, x: Floats, units: np.ndarray) -> Floats:
+        """The losses (unit, ...) at points (coordinate, unit, ...)."""
+        flat = x.reshape(len(x), -1)
+        return self.loss(flat, units.repeat(flat.shape[1] // len(units))).reshape(x.shape[1:])
 
     def in_slots(self, values: Floats) -> Floats:
         """From (coordinate, point) to (slot, parameter, point), as the likelihood takes them."""

@@ -2,20 +2,25 @@
 
 Real subjects have second modes, often on a bound. So the search spreads its starts evenly, and
 then restarts the best point with each parameter in turn pinned at each end of its range, until
-the others have adapted to it.
+the others have adapted to it. With many coordinates, only the most promising of those restarts
+are made.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from kamin.fitting.search.bfgs import Optimum, minimise
-from kamin.fitting.search.objective import Objective
+from kamin.fitting.search.bfgs import NEAR, Optimum, minimise
+from kamin.fitting.search.objective import FEW_COORDINATES, Objective
 from kamin.parameters.priors import Floats
+
+FEWEST_STARTS = 8
+MOST_RESTARTS = 8  # with many coordinates
 
 
 def default_starts(free: int) -> int:
-    return max(8, 3 * free)
+    """No number of starts could cover a space of many parameters, so that gets only a few."""
+    return FEWEST_STARTS if free > FEW_COORDINATES else max(FEWEST_STARTS, 3 * free)
 
 
 def search(
@@ -28,9 +33,20 @@ def search(
         return best
     at_end = np.eye(size, dtype=bool).repeat(2, axis=1)[:, None]
     ends = np.concatenate([axis.ends for axis in objective.axes])
-    return minimise(
-        objective, np.where(at_end, ends, best.x[..., None]), units, best, at_end, on_round
-    )
+    restarts = np.where(at_end, ends, best.x[..., None])
+    if objective.is_large:
+        chosen = _most_promising(objective, restarts, units, best)
+        restarts, at_end = np.take_along_axis(restarts, chosen[None], axis=2), at_end[:, 0, chosen]
+    return minimise(objective, restarts, units, best, at_end, on_round)
+
+
+def _most_promising(
+    objective: Objective, restarts: Floats, units: np.ndarray, best: Optimum
+) -> np.ndarray:
+    """For each unit, the restarts that begin lowest, of those that leave its best point."""
+    losses = objective.losses(restarts, units)
+    losses[np.abs(restarts - best.x[..., None]).max(axis=0) < NEAR] = np.inf
+    return np.argsort(losses, axis=1, kind="stable")[:, :MOST_RESTARTS]
 
 
 def _spread(objective: Objective, count: int, seed: int) -> Floats:
@@ -39,8 +55,10 @@ def _spread(objective: Objective, count: int, seed: int) -> Floats:
     free = len(objective.axes) // slots
     cubes = (np.random.default_rng(seed).random((32, free, count)).argsort() + 0.5) / count
     # Of several cubes, take the one whose points are least crowded.
-    some = cubes[:, :, :64]
+    some = cubes[:, :200, :64]
     crowding = 1 / (1e-9 + ((some[..., None] - some[:, :, None]) ** 2).sum(axis=1)) ** 2
     shares = np.tile(cubes[np.triu(crowding, 1).sum(axis=(1, 2)).argmin()], (slots, 1))
+    if objective.is_large:  # where every start of the cube is far out along some coordinate
+        shares[:, 0] = 0.5
     points = [axis.start(share) for axis, share in zip(objective.axes, shares, strict=True)]
     return np.reshape(points, (slots * free, count))

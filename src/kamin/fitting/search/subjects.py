@@ -7,7 +7,7 @@ import numpy as np
 
 from kamin.errors import InputError, listing, whole_number
 from kamin.fitting.search.estimates import Estimates, Problem, estimate
-from kamin.fitting.search.jumps import has_jumps
+from kamin.fitting.search.jumps import MOST_WITH_JUMPS, has_jumps
 from kamin.fitting.search.objective import Objective
 from kamin.fitting.search.restarts import default_starts
 from kamin.fitting.setup import Setup
@@ -38,6 +38,12 @@ class Search:
         with np.errstate(all="ignore"):
             jumps = has_jumps(self.target, np.unique(dataset.unit[dataset.scored_per_cell > 0]))
         present = present.repeat(len(self.priors), axis=1)
+        if jumps and present.shape[1] > MOST_WITH_JUMPS:
+            raise InputError(
+                f"The likelihood of {self.spec.name} jumps as its parameters move, and one subject "
+                f"has {present.shape[1]:,} of them, past the limit of {MOST_WITH_JUMPS} for such a "
+                "model. Smooth its thresholds, as with jax.nn.sigmoid, or fit fewer parameters."
+            )
         problem = Problem(self.target, self.posterior, present, jumps)
         label = self.spec.progress_label("Fitting")
         self.of_units = estimate(problem, self.starts, seed, label, Stage(self._depends_on))
