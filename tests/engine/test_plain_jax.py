@@ -130,7 +130,7 @@ def test_delta_keeps_the_fast_path(monkeypatch, no_kernels, tmp_path):
         each(np.full((1, 2, 1), 0.5), np.zeros(1, int))
     assert routes() == {xla.Route.ONE_CALL}
     assert len(list((tmp_path / "kernels").iterdir())) == 2
-    assert not likelihood.may_jump
+    assert not likelihood_of(Rooted(), table).may_jump
     assert SPLITMIX != xla.USUAL_GENERATOR
 
 

@@ -26,6 +26,11 @@ class Optimum(Arrays):
     gradient: Floats
     converged: np.ndarray
 
+    def put(self, places: np.ndarray, other: "Optimum") -> None:
+        """The inverse of `take`."""
+        for name, array in vars(self).items():
+            array[..., places] = getattr(other, name)
+
 
 @dataclass
 class _Walkers(Arrays):

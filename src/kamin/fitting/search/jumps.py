@@ -148,8 +148,7 @@ def descend(
             objective, np.stack(scanned, axis=2), units[live], best.take(live), on_round=on_round
         )
         gains = found.loss < best.loss[live] - GAIN
-        best.x[:, live], best.gradient[:, live] = found.x, found.gradient
-        best.loss[live] = found.loss
+        best.put(live, found)
         best.converged[live] = ~gains & np.isfinite(found.loss)
         live = live[gains]
         if not len(live):

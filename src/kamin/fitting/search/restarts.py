@@ -2,8 +2,7 @@
 
 Real subjects have second modes, often on a bound. So the search spreads its starts evenly, and
 then restarts the best point with each parameter in turn pinned at each end of its range, until
-the others have adapted to it. With many coordinates, only the most promising of those restarts
-are made.
+the others have adapted to it. With many coordinates, only the most promising restarts are made.
 """
 
 from collections.abc import Callable
@@ -31,13 +30,13 @@ def search(
     size = len(objective.axes)
     if not size:
         return best
-    at_end = np.eye(size, dtype=bool).repeat(2, axis=1)[:, None]
+    pinned = np.eye(size, dtype=bool).repeat(2, axis=1)[:, None]
     ends = np.concatenate([axis.ends for axis in objective.axes])
-    restarts = np.where(at_end, ends, best.x[..., None])
+    restarts = np.where(pinned, ends, best.x[..., None])
     if objective.is_large:
         chosen = _most_promising(objective, restarts, units, best)
-        restarts, at_end = np.take_along_axis(restarts, chosen[None], axis=2), at_end[:, 0, chosen]
-    return minimise(objective, restarts, units, best, at_end, on_round)
+        restarts, pinned = np.take_along_axis(restarts, chosen[None], axis=2), pinned[:, 0, chosen]
+    return minimise(objective, restarts, units, best, pinned, on_round)
 
 
 def _most_promising(
