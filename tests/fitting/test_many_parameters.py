@@ -71,7 +71,9 @@ def test_a_trace_does_not_grow_with_an_array_that_has_a_gap():
 
 
 def test_a_hundred_levels_within_a_session_reach_the_mode():
-    table = km.simulate("delta", "drifting", trials=600, seed=1)[["subject", "trial", "choice", "outcome"]]
+    table = km.simulate("delta", "drifting", trials=600, seed=1)[
+        ["subject", "trial", "choice", "outcome"]
+    ]
     table["level"] = (table["trial"] - 1) // 6
     priors = {"alpha": "link_normal(0, 1)", "beta": "link_normal(1, 1)"}
     fit = km.fit("delta", table, method="map", by="level", set={"initial": 0}, priors=priors)
