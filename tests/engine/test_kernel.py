@@ -65,11 +65,11 @@ def test_numbers_give_what_arrays_give(model, by, monkeypatch, tmp_path):
         raise Unsuited
 
     results = []
-    for disabled, replacement in (("_as_arrays", None), ("_as_numbers", refuse)):
+    for disabled in ("_as_arrays", "_as_numbers"):
         with monkeypatch.context() as patch:
             patch.setenv("KAMIN_CACHE", str(tmp_path / disabled))
             patch.setattr(kernels, "_in_memory", {})
-            patch.setattr(forward, disabled, replacement)
+            patch.setattr(forward, disabled, refuse)
             results.append(Likelihood(parameters, dataset)(theta, np.arange(70) % 3))
     for numbers, arrays in zip(*results, strict=True):
         assert np.abs(arrays).max() > 1
