@@ -10,7 +10,7 @@ import typer.main
 
 import kamin as km
 from kamin.cli import app
-from kamin.data.roles import USUAL_NAMES
+from kamin.data.vocabulary import USUAL_NAMES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -82,7 +82,7 @@ def test_runs_in_other_file_names(write, tmp_path):
     for pattern in ("a/{subject}_*.csv", "b/{subject}_{run}.csv"):
         names = written(tmp_path / pattern, tmp_path / "out", carry=True)
         assert names == expected("sub-{}_task-learning_run-{}")
-    with pytest.raises(km.InputError, match=r"02 has fewer files .*--run file"):
+    with pytest.raises(km.InputError, match=r"02 has fewer files .*run='file'"):
         written(tmp_path / "b/{subject}_*.csv", tmp_path / "out", carry=True)
     assert (
         len(written(tmp_path / "b/{subject}_*.csv", tmp_path / "out", run="file", carry=True)) == 5

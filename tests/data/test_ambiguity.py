@@ -1,15 +1,13 @@
 """A table with two readings stops, and every option that the message offers really works."""
 
-import re
-import shlex
-
 import numpy as np
 import pandas as pd
 import plain
 import pytest
 
 import kamin as km
-from kamin.data.options import option
+from kamin.data.doubts import use_column, use_rows
+from kamin.remedies import Option, in_shell
 
 T = plain.study(2, 60)
 LATE, ODD = T.trial > 30, T.trial % 2 == 1
@@ -144,12 +142,8 @@ CASES = {
 }
 
 
-def offered_readings(message):
-    word = r"""(?:"[^"]*"|'[^']*')+|[\w=]+"""
-    for flag, text in re.findall(rf"--(column|where|missing|options)[ =]({word})", message):
-        assert not re.match(r'"[^"]*[$`!]', text), "a shell would expand this"
-        (text,) = shlex.split(text)
-        yield {"columns": dict([text.split("=", 1)])} if flag == "column" else {flag: text}
+def offered_readings(error):
+    return [{option.keyword: option.value} for option in error.remedies]
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -159,7 +153,7 @@ def test_each_offered_option_gives_its_reading(case):
         km.replay("delta", table)
     totals = [
         km.replay("delta", table, set={"beta": 2}, **reading).log_lik.sum()
-        for reading in offered_readings(str(stop.value))
+        for reading in offered_readings(stop.value)
     ]
     assert totals == pytest.approx(expected)
 
@@ -168,7 +162,7 @@ def test_many_blanks_are_misses_or_no_go_responses():
     table = T.assign(choice=T.choice.map({1: "space"}))
     with pytest.raises(km.InputError, match="no-go") as stop:
         km.replay("delta", table)
-    no_go = list(offered_readings(str(stop.value)))[1]
+    no_go = offered_readings(stop.value)[1]
     assert km.replay("delta", table, set={"beta": 2}, **no_go).log_lik.sum() == pytest.approx(WHOLE)
 
 
@@ -200,7 +194,7 @@ def offered_totals(data, match, **reading):
     with pytest.raises(km.InputError, match=match) as stop:
         total(data, **reading)
     totals = []
-    for more in offered_readings(str(stop.value)):
+    for more in offered_readings(stop.value):
         columns = reading.get("columns", {}) | more.get("columns", {})
         totals.append(total(data, **(reading | more | {"columns": columns})))
     return totals
@@ -253,7 +247,8 @@ def test_a_code_is_found_behind_an_expression():
 
 def test_99_among_large_outcomes_is_real_even_if_it_marks_a_missed_choice():
     table = T.assign(outcome=(T.outcome * 20 + 40).mask(T.trial == 59, 99))
-    assert total(table, missing=99) == pytest.approx(plain.total(table))
+    missed = table.assign(choice=T.choice.mask(LAST, 99))
+    assert total(missed, missing=99) == pytest.approx(plain.total(table[~LAST]))
 
 
 @pytest.mark.parametrize(
@@ -278,22 +273,24 @@ def test_a_merged_file_beside_its_parts(write, tmp_path):
 def test_options_that_do_not_fit_the_file():
     rare_zero = T.assign(choice=~FOURTH + 0)  # 2 never occurs
     common_zero = T.assign(choice=(T.choice + 1).mask(ODD, 0))
-    for table, held in ((rare_zero, "0,1"), (common_zero, "0,1,2")):
-        with pytest.raises(km.InputError, match=f'--missing="0".*--options "{held}"'):
+    for table, held in ((rare_zero, ["0", "1"]), (common_zero, ["0", "1", "2"])):
+        with pytest.raises(km.InputError, match="not among the options") as stop:
             total(table, options="1,2")
+        assert stop.value.remedies == [Option("missing", "0"), Option("options", held)]
     assert total(common_zero, options="1,2", missing=0) == pytest.approx(plain.total(T[~ODD]))
 
 
 @pytest.mark.parametrize(
-    ("flag", "text", "written"),
+    ("option", "written"),
     [
-        ("--where", "`key.rt`.notna()", '--where "key.rt.notna()"'),
-        ("--where", "`my rt` > 0", "--where '`my rt` > 0'"),
-        ("--where", '`a` == "`b`"', "--where 'a == \"`b`\"'"),
-        ("--missing", "`x`", "--missing='`x`'"),
-        ("--options", "$a,b", "--options '$a,b'"),
-        ("--options", "-1,1", '--options="-1,1"'),
+        (use_rows("`key.rt`.notna()"), '--where "key.rt.notna()"'),
+        (use_rows("`my rt` > 0"), "--where '`my rt` > 0'"),
+        (use_rows('`a` == "`b`"'), "--where 'a == \"`b`\"'"),
+        (use_column("stimulus", None), "--column stimulus=none"),
+        (Option("missing", "`x`"), "--missing '`x`'"),
+        (Option("options", ["$a", "b"]), "--options '$a,b'"),
+        (Option("options", ["-1", "1"]), "--options=-1,1"),
     ],
 )
-def test_an_option_can_be_pasted_into_a_shell(flag, text, written):
-    assert option(flag, text) == written
+def test_an_option_can_be_pasted_into_a_shell(option, written):
+    assert in_shell(option) == written

@@ -46,10 +46,10 @@ def test_right_value(inputs, number, options, expected):
 @pytest.mark.parametrize(
     ("number", "message"),
     [
-        (5, '--missing="-1"'),
-        (15, r"(?s)practice.*offered=f:left_img,j:right_img"),
-        (16, '--missing="2"'),
-        (17, "offered=session"),
+        (5, "missing='-1'"),
+        (15, r"(?s)practice.*'offered': 'f:left_img,j:right_img"),
+        (16, "missing='2'"),
+        (17, "'offered': 'session'"),
     ],
 )
 def test_stops_and_asks(inputs, number, message):

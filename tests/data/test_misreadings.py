@@ -11,8 +11,8 @@ import pytest
 from conftest import _shared
 
 import kamin as km
-from kamin.data.dataset import open_table, read_dataset
-from kamin.data.rereading import reopen
+from kamin.analysis.fitted import fitted_models
+from kamin.data.dataset import encode, open_table, read_dataset
 from kamin.designs.notation import parse_design
 
 T = plain.study(4, 60)
@@ -48,7 +48,7 @@ def test_recorded_choice_files(faults):
 def test_recorded_two_step_files(faults):
     path, model = faults / "plain/miss_lost_in_recoding.csv", km.models.TwoStep()
     recipe = {"state2": "c2 > 2", "choice2": "(c2 - 1) % 2"}
-    with pytest.raises(km.InputError, match=r"column 'c2', 0 fills.*--missing=\"0\""):
+    with pytest.raises(km.InputError, match=r"column 'c2', 0 fills.*missing='0'"):
         read(path, model, columns=recipe)
     free = [name for name, p in model.parameters.items() if not p.tied]
     values = {name: 0.3 for name in free if name.startswith("alpha")}
@@ -80,7 +80,7 @@ def test_a_code_spares_the_side_that_an_expression_also_reads():
 @pytest.mark.parametrize("code", [0, -1, 99, "timeout"])
 def test_a_miss_that_an_expression_would_hide_stops(code):
     table = T.assign(key=(T.choice + 1).astype(object).mask(LOST, code))
-    with pytest.raises(km.InputError, match=f'--missing="{code}"'):
+    with pytest.raises(km.InputError, match=f"missing='{code}'"):
         read(table, columns={"choice": "key == 2"})
     assert not read(table, columns={"choice": "key == 2"}, where="key.notna()").missed.any()
 
@@ -98,7 +98,7 @@ def test_a_state_with_the_code_is_a_miss_and_a_blank_one_stops():
 @pytest.mark.parametrize(("first", "code"), [(1, 0), (1, -1), (0, -1)])
 def test_misses_with_a_logged_outcome_stop(first, code):
     table = T.assign(choice=(T.choice + first).mask(LOST, code))
-    with pytest.raises(km.InputError, match=f'--missing="{code}"'):
+    with pytest.raises(km.InputError, match=f"missing='{code}'"):
         read(table)
 
 
@@ -172,9 +172,9 @@ def test_other_labels_with_an_order(labels):
 @pytest.mark.parametrize("labels", [["01022018", "02012018"], ["x_010218", "x_020118"]])
 def test_dates_with_two_orders_stop_and_the_advice_settles_them(labels):
     table = sessions(labels)
-    with pytest.raises(km.InputError, match=r"session=dmy:session") as error:
+    with pytest.raises(km.InputError, match="'session': 'dmy:session'") as error:
         read(table, RW, carry=True)
-    assert "session=mdy:session" in str(error.value)
+    assert "'session': 'mdy:session'" in str(error.value)
     for way, order in (("mdy", [0, 1]), ("dmy", [1, 0])):
         dataset = read(table, RW, carry=True, columns={"session": f"{way}:session"})
         assert list(dataset.values["outcome"]) == order
@@ -184,9 +184,9 @@ def test_dates_with_two_orders_stop_and_the_advice_settles_them(labels):
 def test_recorded_conditioning_files(faults):
     dated = read(faults / "plain/mmddyyyy/{session}_{subject}.csv", RW, carry=True)
     assert "12302017, 12312017, 01012018" in dated.notes[-1]
-    with pytest.raises(km.InputError, match="--no-carry"):
+    with pytest.raises(km.InputError, match="carry=False"):
         read(faults / "plain/days", RW)
-    with pytest.raises(km.InputError, match="wait=none"):
+    with pytest.raises(km.InputError, match="'wait': None"):
         km.replay("td", faults / "plain/wait.csv")
     first = km.replay("td", faults / "plain/two_us.csv").iloc[0]
     assert (first.error_t11, first.error_t15) == (1, 1)
@@ -196,7 +196,7 @@ def test_conditioning_over_days_asks_and_says_which(write, command, tmp_path):
     write("cue,shock\nA,1\nA,1\n", "days/day1.csv")
     write("cue,shock\nA,0\nA,0\n", "days/day2.csv")
     for columns in ({}, {"session": "file"}):
-        with pytest.raises(km.InputError, match=r"--carry.*--no-carry"):
+        with pytest.raises(km.InputError, match=r"carry=True.*carry=False"):
             km.replay(RW, tmp_path / "days", columns=columns)
     carried = km.replay(RW, tmp_path / "days", carry=True)
     assert carried.prediction[2] == pytest.approx(1 - 0.6**2)
@@ -216,13 +216,13 @@ def test_conditioning_over_days_asks_and_says_which(write, command, tmp_path):
 )
 def test_a_role_that_the_model_would_ignore_stops(role, value, reader, other):
     table = pd.DataFrame({"cue": "A", "outcome": [1, 1, 0], role: value})
-    with pytest.raises(km.InputError, match=f"{role}=none"):
+    with pytest.raises(km.InputError, match=f"'{role}': None"):
         read(table, other)
     assert role in read(table, reader).values
     assert role not in read(table, other, columns={role: None}).values
-    compared = read_dataset(open_table(table, [other, reader], {}), other, {}).description()
-    again, reading = reopen(table, other, {}, {}, compared)
-    assert read_dataset(again, other, reading).description() == compared
+    compared = read_dataset(open_table(table, [other, reader], {}), other, {})
+    alone = encode(open_table(table, [other], {}), other, compared.reading)
+    assert alone.description() == compared.description()
 
 
 def test_a_simulated_table_runs_under_another_model():
@@ -231,10 +231,14 @@ def test_a_simulated_table_runs_under_another_model():
     assert re.search("no account of column 'wait'", replayed.attrs["summary"])
 
 
-def test_a_stored_fit_has_settled_its_sessions():
-    stored, counts = {"columns": {"session": "mdy:file"}}, {"sessions": 2, "subjects": 1}
-    _, reading = reopen(T, RW, stored, {"columns": {"session": ["file"]}}, counts)
-    assert (reading["carry"], reading["columns"]["session"]) == (False, ["mdy:file"])
+def test_a_stored_fit_has_settled_its_sessions(write, tmp_path):
+    for name, shock in (("01022018", 1), ("02012018", 0)):
+        write(f"cue,shock,rating\nA,{shock},0.2\nA,{shock},0.5\n", f"days/{name}.csv")
+    reading = {"columns": {"session": "dmy:file"}, "carry": True}
+    fit = km.fit(RW, tmp_path / "days", method="mle", **reading)
+    km.save(fit, tmp_path / "fit", report=False)
+    (again,) = fitted_models(km.load(tmp_path / "fit"))
+    assert again.dataset.carry and list(again.dataset.values["outcome"]) == [0, 0, 1, 1]
 
 
 def delay_line(rewards, trials, alpha=0.05, gamma=0.97, decay=0.95):

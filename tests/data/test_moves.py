@@ -78,7 +78,7 @@ def test_a_move_that_never_pays_is_no_miss():
 
 
 def test_a_table_of_trials_says_how_to_get_its_steps():
-    with pytest.raises(km.InputError, match="--rows steps"):
+    with pytest.raises(km.InputError, match="rows='steps'"):
         read(pd.DataFrame({"trial": [1], "steps": 2, "total_outcome": 5, "terminal": True}))
 
 

@@ -90,7 +90,7 @@ def test_a_sheet_for_each_subject(tmp_path):
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
         for subject, rows in TABLE.groupby("subject"):
             rows.to_excel(book, sheet_name=subject, index=False)
-    with pytest.raises(km.InputError, match=r"several sheets.*--sheet"):
+    with pytest.raises(km.InputError, match=r"several sheets.*sheet="):
         total(tmp_path / "book.xlsx")
     assert total(tmp_path / "book.xlsx", sheet="all") == EXPECTED
     assert total(tmp_path / "book.xlsx", sheet="s1") == pytest.approx(plain.total(TABLE[12:]))
@@ -111,7 +111,7 @@ def test_subject_and_session_from_the_path(write, tmp_path):
     assert total(pattern) == pytest.approx(afresh)
     assert total(pattern, carry=True) == EXPECTED
     assert list(km.fit("delta", pattern, by="session").subjects.session) == ["day2", "day10"] * 2
-    with pytest.raises(km.InputError, match="subject=file"):
+    with pytest.raises(km.InputError, match="'subject': 'file'"):
         total(tmp_path / "lab (1)")
     assert total(
         tmp_path / "lab (1)" / "*" / "*" / "*.csv", columns={"subject": "file"}
@@ -153,11 +153,20 @@ def test_one_subjects_labels_do_not_reorder_anothers():
     assert total(pd.concat([table[:12][::-1], table[12:]]), carry=True) == EXPECTED
 
 
-def test_a_bids_folder_names_its_pattern(write, tmp_path):
+def test_a_bids_folder_is_read_as_it_is(write, tmp_path):
     write("participant_id\tage\nsub-s0\t20\nsub-s1\t30\n", "participants.tsv")
     for subject, rows in TABLE.groupby("subject"):
         text = rows.drop(columns="subject").to_csv(sep="\t", index=False)
         write(text, f"sub-{subject}/func/sub-{subject}_task-rl_events.tsv")
+        write(b"", f"sub-{subject}/func/sub-{subject}_task-rl_physio.tsv.gz")
+        write(text, f"derivatives/copy/sub-{subject}/func/sub-{subject}_task-rl_events.tsv")
+    assert total(tmp_path) == EXPECTED
+    assert set(km.replay("delta", tmp_path).subject) == set(TABLE.subject)
+
+
+def test_files_named_after_their_subjects_name_their_pattern(write, tmp_path):
+    for subject, rows in TABLE.groupby("subject"):
+        write(rows.drop(columns="subject").to_csv(index=False), f"sub-{subject}_rl.csv")
     with pytest.raises(km.InputError, match=r"sub-\{subject\}") as stop:
         total(tmp_path)
     assert total(re.search(r"give .(.*). as the data", str(stop.value))[1]) == EXPECTED
@@ -222,7 +231,7 @@ def test_unclear_dates_stop_only_where_order_matters():
 
 def test_a_comma_that_could_be_either_mark_stops(write):
     path = write('choice,outcome\n1,"1,250"\n2,0\n1,"2,000"\n')
-    with pytest.raises(km.InputError, match=r"row 2.*column 'outcome'.*--decimal"):
+    with pytest.raises(km.InputError, match=r"row 2.*column 'outcome'.*decimal="):
         total(path)
     assert km.replay("delta", path, decimal=".").prediction_error[0] == 1250
     assert km.replay("delta", path, decimal=",").prediction_error[0] == 1.25
@@ -230,7 +239,7 @@ def test_a_comma_that_could_be_either_mark_stops(write):
 
 def test_another_encoding_is_named(write):
     path = write(CLEAN.replace("s1", "Zoë").encode("cp1252"))
-    with pytest.raises(km.InputError, match=r"row 14.*--encoding cp1252"):
+    with pytest.raises(km.InputError, match=r"row 14.*encoding='cp1252'"):
         total(path)
     assert list(km.fit("delta", path, encoding="cp1252").subjects.subject) == ["s0", "Zoë"]
 
@@ -273,7 +282,7 @@ def test_a_choice_among_offered_options(choice):
     [
         ("", "is empty"),
         (HEADER, "no rows"),
-        (CLEAN.replace("outcome", "points"), "no column for the outcome.*--column outcome=NAME"),
+        (CLEAN.replace("outcome", "points"), "no column for the outcome.*'outcome': 'NAME'"),
         (
             f"{HEADER}\n\ns,1,1,0\ns,2,2,about 1\n",
             "row 4, column 'outcome': 'about 1' is not a number",
@@ -313,7 +322,7 @@ def test_a_damaged_file_gives_a_number_or_a_clear_error(tmp_path_factory, at, lo
 
 def test_a_point_among_large_whole_numbers_may_mark_thousands(write):
     path = write("choice\toutcome\n1\t100\n2\t-250\n1\t-1.250\n2\t50\n")
-    with pytest.raises(km.InputError, match=r"row 4.*--decimal"):
+    with pytest.raises(km.InputError, match=r"row 4.*decimal="):
         km.replay("delta", path)
     values = {"alpha": 0}
     for mark, third in ((",", -1250), (".", -1.25)):

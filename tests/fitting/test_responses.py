@@ -70,7 +70,7 @@ def test_a_context_column_stops_and_can_be_a_cue():
 @pytest.mark.parametrize(
     ("model", "changes", "message"),
     [
-        ("rescorla_wagner", {"rating": [1, -99, 4, 7]}, '--missing="-99"'),
+        ("rescorla_wagner", {"rating": [1, -99, 4, 7]}, "missing='-99'"),
         ("rescorla_wagner", {"outcome": [1, 1, None, 1]}, r"outcome\.fillna\(0\)"),
         ("hybrid", {"outcome": [50, 50, 0, 50]}, "outcome=outcome / 50"),
     ],

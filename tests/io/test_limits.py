@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import kamin as km
-from kamin.data import options as reading
-from kamin.io import delimited, sheets
+from kamin.data.options import MOST_ONE_HOT_LABELS
+from kamin.io import delimited, limits, sheets
 
 HEADER = b"subject,choice,outcome\n"
 
@@ -41,7 +41,7 @@ def test_rows(tmp_path):
 
 def test_bytes(tmp_path):
     with (tmp_path / "a.csv").open("wb") as file:
-        file.truncate(reading.MOST_BYTES + 1)  # a hole, which takes no room on the disk
+        file.truncate(limits.MOST_BYTES + 1)  # a hole, which takes no room on the disk
     assert "limit of 4,294,967,296 bytes" in refusal(km.fit, "delta", tmp_path / "a.csv")
     (tmp_path / "a.csv").unlink()
 
@@ -98,6 +98,6 @@ def test_maps():
 def test_the_manual_has_the_limits_on_tables():
     manual = (Path(__file__).parents[2] / "docs" / "limits.md").read_text(encoding="utf-8")
     stated = {int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", manual)}
-    limits = {value for name, value in vars(reading).items() if name.startswith("MOST_")}
-    assert limits - stated == {reading.MOST_BYTES}
-    assert f"{reading.MOST_BYTES // 2**30} GiB" in manual
+    sizes = {value for name, value in vars(limits).items() if name.startswith("MOST_")}
+    assert {*sizes, MOST_ONE_HOT_LABELS} - stated == {limits.MOST_BYTES}
+    assert f"{limits.MOST_BYTES // 2**30} GiB" in manual

@@ -80,7 +80,7 @@ def test_a_saved_simulation_is_read_as_tracks(simulated, tmp_path):
     found, expected = (table.set_index("track").sort_index()[names] for table in (read, filmed))
     np.testing.assert_allclose(found.astype(float), expected.astype(float))
     kamin.save(kamin.simulate("swimming_actor_critic", MAZE, set=RATES), tmp_path / "trials.csv")
-    with pytest.raises(kamin.InputError, match="--rows steps"):
+    with pytest.raises(kamin.InputError, match="rows='steps'"):
         kamin.read_tracks(tmp_path / "trials.csv")
 
 

@@ -142,7 +142,7 @@ def test_a_wrong_arena_is_named(write, old, new, message):
         ("", "empty"),
         ("Time,X,Y\n", "fewer than 4"),
         (PLAIN.replace("Y", "Z"), "no column 'Y center'"),
-        ("a,b\n1,2\n", "--column time=NAME"),
+        ("a,b\n1,2\n", "'time': 'NAME'"),
         (PLAIN + PLAIN, "does not go forward after 2 s"),
     ],
 )

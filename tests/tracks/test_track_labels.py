@@ -95,14 +95,14 @@ def test_no_field_is_dropped(read):
 def test_a_slot_in_the_arena_is_no_animal(read):
     tracks = read(study(Treatment=["drug", "saline"]))
     assert tracks.labels["subject"].isna().all()
-    with pytest.raises(km.InputError, match="--column"):
+    with pytest.raises(km.InputError, match="columns="):
         km.track_steps(tracks)
 
 
 @pytest.mark.parametrize(
     ("fields", "message", "subject", "animals"),
     [
-        ({"Tier": "aabb"}, r'--column "subject=Tier" \(a, b\).*subject=none', "tier", "a a b b"),
+        ({"Tier": "aabb"}, r"'Tier'} \(a, b\).*'subject': None", "tier", "a a b b"),
         ({"Rat": "aabb", "id": "wxyz"}, 'subject=Rat" or .*subject=id"', "Rat", "a a b b"),
         ({"Rat": "aAbb"}, "track2, field 'Rat': 'A' and 'a' may be one", "Rat", "a A b b"),
         (

@@ -15,6 +15,7 @@ from kamin.data.dataset import Dataset
 from kamin.data.roles import combined, first_rows, varies_within
 from kamin.errors import InputError
 from kamin.io.table import Table
+from kamin.remedies import Option
 
 # The columns of a table of events that name its files, with their keys, in BIDS's order.
 KEYS = {
@@ -57,14 +58,17 @@ def find_recordings(dataset: Dataset, runs: Sequence[str]) -> tuple[pd.DataFrame
     if (again := labels.duplicated()).any():
         raise InputError(
             f"{files[again].iloc[0]} has the same subject, session and run as another file, so "
-            "their events would share a name. Leave one out, or tell them apart with --run or "
-            "--column session=NAME."
+            "their events would share a name. Leave one out, or tell them apart with ",
+            Option("run"),
+            " or ",
+            Option("columns", {"session": "NAME"}),
+            ".",
         )
     return labels, recording
 
 
 def _run_column(dataset: Dataset, recording: np.ndarray) -> list[str]:
-    """A column called run, if it only names the recordings. To divide them takes `--run`."""
+    """A column called run, if it only names the recordings. To divide them takes `run`."""
     table, rows = dataset.table, dataset.rows
     for column in [table.from_path.get("run"), *table.matching(_RUN_NAMES)]:
         if column is None or table.blank(column)[rows].any():
@@ -118,7 +122,11 @@ def _runs_of_files(labels: pd.DataFrame, files: pd.Series) -> pd.Series:
             f"Subject {labels['subject'][sizes.idxmin()]} has fewer files than subject "
             f"{labels['subject'][sizes.idxmax()]}, so it is not clear which run "
             f"{files[sizes.idxmin()]} is. Name the runs in a pattern such as "
-            "'{subject}_{run}.csv' or with --run COLUMN; or use --run file for the files' names."
+            "'{subject}_{run}.csv' or with ",
+            Option("run", "COLUMN"),
+            "; or use ",
+            Option("run", "file"),
+            " for the files' names.",
         )
     return (sessions.cumcount() + 1).astype(str)
 

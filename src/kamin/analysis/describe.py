@@ -17,7 +17,7 @@ from kamin.engine.program import Program
 from kamin.errors import InputError, listing
 from kamin.parameters.map import ParameterMap
 
-DESIGN = "--design"
+DESIGN = "(a design)"  # stands for the task of a model of conditioning
 
 
 def describe(name: AnyModel | None = None) -> str:
@@ -40,7 +40,7 @@ def _catalogue() -> str:
     width, lines = max(map(len, models.BUILT_IN)), []
     titles = {name: f"Task {name}: {_summary(task)}" for name, task in tasks.BUILT_IN.items()}
     titles = {
-        DESIGN: "Conditioning designs (--design)",
+        DESIGN: "Conditioning designs (given as a design, in place of a task)",
         **titles,
         "": "Recorded swims (kamin tracks)",
     }
@@ -60,7 +60,9 @@ def _task(name: str) -> str:
     defaults = [[key, str(value)] for key, value in task.fields.items()]
     players = [key for key, model in models.BUILT_IN.items() if _task_name(model) == name]
     lines = [f"Task {name}: {_doc(type(task))}", "", "Settings", *_aligned(defaults)]
-    return "\n".join(lines + ["", f"Models: {', '.join(players)}"] * bool(players))
+    if players:
+        lines += ["", f"Models: {', '.join(players)}"]
+    return "\n".join(lines)
 
 
 def _model(name: AnyModel) -> str:
@@ -72,7 +74,7 @@ def _model(name: AnyModel) -> str:
             f"{getattr(model, key):g}",
             p.range,
             "unused" if key in model.unused() else _status(p, key in named.freed),
-            p.doc + ", for each cue" * bool(p.per) + _priors(p),
+            _meaning(p),
         ]
         for key, p in sorted(model.parameters.items(), key=lambda item: not item[1].free)
     ]
@@ -110,20 +112,31 @@ def bases_of(model: type[Model]) -> list[type]:
 
 
 def _column(role: str, kind: Kind) -> str:
-    other_names = [name for name in kind.names if name != role]
-    notes = ["scored"] * kind.response + ["optional"] * (is_optional(role, kind) > kind.response)
+    notes, other_names = [], [name for name in kind.names if name != role]
+    if kind.response:
+        notes.append("scored")
+    elif is_optional(role, kind):
+        notes.append("optional")
     if isinstance(kind, Label):
-        notes += [f"one of {listing(kind.options)}"] * bool(kind.options)
-        notes += [f"{kind.count} labels"] * bool(kind.count and not kind.options)
-        notes += [f"or {listing(kind.names)} as {listing(dict(kind.codes))}"] * bool(kind.codes)
-        other_names *= not kind.codes
+        if kind.options:
+            notes.append(f"one of {listing(kind.options)}")
+        elif kind.count:
+            notes.append(f"{kind.count} labels")
+        if kind.codes:
+            notes.append(f"or {listing(kind.names)} as {listing(dict(kind.codes))}")
+            other_names = []
     if isinstance(kind, Block):
         notes.append("learning starts afresh in each" if kind.resets else "learning carries on")
     elif isinstance(kind, Number):
-        notes += [kind.coding.text] if kind.coding else []
-        notes += ["or gain and loss"] * kind.net
-        notes += ["blank where not shown"] * isinstance(kind, Occasional)
-    return "; ".join(notes + [f"also found as {listing(other_names)}"] * bool(other_names))
+        if kind.coding:
+            notes.append(kind.coding.text)
+        if kind.net:
+            notes.append("or gain and loss")
+        if isinstance(kind, Occasional):
+            notes.append("blank where not shown")
+    if other_names:
+        notes.append(f"also found as {listing(other_names)}")
+    return "; ".join(notes)
 
 
 def _latents(model: Model) -> list[str]:
@@ -135,7 +148,7 @@ def _latents(model: Model) -> list[str]:
 
     def step(row: dict[str, np.ndarray]) -> None:
         latents = program.step(theta, program.start(theta, row), row)[1]
-        names.extend(name + "_*" * bool(value.ndim) for name, value in latents.items())
+        names.extend(f"{name}_*" if value.ndim else name for name, value in latents.items())
 
     with jax.enable_x64(True), contextlib.suppress(InputError):  # it may need other shapes
         jax.eval_shape(step, {column.name: column.blank() for column in columns})
@@ -155,10 +168,13 @@ def _summary(found: type[Model | Task]) -> str:
     return _doc(found).partition("\n")[0]
 
 
-def _priors(parameter: Parameter) -> str:
-    if not (parameter.free and isinstance(parameter.prior, str)):
-        return ""
-    return f"; prior {parameter.prior}" + f", SD {parameter.sd_prior}" * bool(parameter.sd_prior)
+def _meaning(parameter: Parameter) -> str:
+    text = f"{parameter.doc}, for each cue" if parameter.per else parameter.doc
+    if parameter.free and isinstance(parameter.prior, str):
+        text += f"; prior {parameter.prior}"
+        if parameter.sd_prior:
+            text += f", SD {parameter.sd_prior}"
+    return text
 
 
 def _status(parameter: Parameter, freed: bool) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 from kamin.catalogue import AnyModel, find_model
 from kamin.core.model import Model
 from kamin.data.dataset import Dataset
-from kamin.data.options import Reading
+from kamin.data.options import ReadingOptions
 from kamin.data.rereading import read_again, read_own_copy
 from kamin.data.subsets import subject_numbers
 from kamin.engine.latents import replay_trials
@@ -45,7 +45,7 @@ def fitted_models(
     if len({one.name for one in models}) < len(models):
         raise InputError("Give each model once, under its own name.")
     if data is not None:
-        models = [on_other_trials(fit, one, data, Reading()) for one in models]
+        models = [on_other_trials(fit, one, data, ReadingOptions()) for one in models]
         for read in (one.dataset.description() for one in models):
             if (read.sessions, read.scored) != (fit.record.data.sessions, fit.record.data.scored):
                 raise InputError("These are not the trials of that fit. Give those it was given.")
@@ -71,10 +71,9 @@ def fitted_model(fit: Fit, given: AnyModel) -> Fitted:
     return one
 
 
-def on_other_trials(fit: Fit, one: Fitted, data: Any, reading: Reading) -> Fitted:
+def on_other_trials(fit: Fit, one: Fitted, data: Any, reading: ReadingOptions) -> Fitted:
     """The model with the fit's estimates, on data that are read as the fit's were."""
-    record = fit.record_of(one.name)
-    dataset = read_again(data, one.model, record.reading, reading, record.by, fit.record.data)
+    dataset = read_again(data, one.model, one.dataset, reading, fit.record_of(one.name).by)
     return _matched(fit, one.spec, dataset)
 
 
@@ -117,7 +116,7 @@ def _rebuilt(fit: Fit, name: str, model: Model, earlier: Fitted | None) -> Fitte
         if _reads_alike(other, fit.record_of(other.name), spec.model, record):
             return _matched(fit, spec, other.dataset)
     frame = fit.rows.inputs(name)
-    dataset = read_own_copy(frame, spec.model, record.reading, record.by, fit.record.data)
+    dataset = read_own_copy(frame, spec.model, record.reading, record.by)
     return _matched(fit, spec, dataset)
 
 

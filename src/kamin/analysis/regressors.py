@@ -15,13 +15,14 @@ from kamin.analysis.replay import resolved
 from kamin.catalogue import AnyModel
 from kamin.data.dataset import Dataset
 from kamin.data.expressions import evaluate
-from kamin.data.options import Reading, as_list, option
+from kamin.data.options import ReadingOptions, as_list
 from kamin.engine.latents import replay_trials
 from kamin.errors import InputError, unknown
 from kamin.io.cells import as_text
 from kamin.io.output import Writer, save_folder
 from kamin.io.table import Table
 from kamin.io.write_table import write_bids_table
+from kamin.remedies import Option, Part
 from kamin.results.fit import AnyFit
 from kamin.version import __version__
 
@@ -38,7 +39,7 @@ def events(
     run: str | None = None,
     set: Mapping[str, Any] | None = None,
     fit: AnyFit | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingOptions],
 ) -> pd.DataFrame:
     """A model's latents as events: `onset`, `duration`, `trial_type` and `modulation`.
 
@@ -66,9 +67,8 @@ def events(
     parts = []
     for column in dict.fromkeys(onset.values()):
         times = _onsets(dataset, column, recording)
-        _refuse(
-            dataset, np.isfinite(times) & ~(lasting >= 0) & ~dataset.missed, duration, "duration"
-        )
+        no_duration = np.isfinite(times) & ~(lasting >= 0) & ~dataset.missed
+        _refuse_trials(dataset, no_duration, f"the duration {duration} is not a time of 0 or more.")
         base = places.assign(onset=times, duration=np.nan_to_num(lasting), recording=recording)
         kind = re.sub(r"^\W*(?=\d)|\W+", "_", dataset.table.find(column) or f"{column}").strip("_")
         types = np.where(dataset.missed, f"{kind}_missed", kind)
@@ -91,10 +91,9 @@ def _seconds(table: Table, given: str) -> np.ndarray:
     return np.asarray(pd.to_numeric(evaluate(table, given)[0], errors="coerce"), float)
 
 
-def _refuse(dataset: Dataset, bad: np.ndarray, given: object, what: str, advice: str = "") -> None:
+def _refuse_trials(dataset: Dataset, bad: np.ndarray, *problem: Part) -> None:
     if bad.any():
-        place = dataset.table.place(dataset.rows[bad.argmax()])
-        raise InputError(f"{place}: the {what} {given} {advice or 'is not a time of 0 or more'}.")
+        raise InputError(f"{dataset.table.place(dataset.rows[bad.argmax()])}: ", *problem)
 
 
 def _onsets(dataset: Dataset, column: str, recording: np.ndarray) -> np.ndarray:
@@ -103,12 +102,20 @@ def _onsets(dataset: Dataset, column: str, recording: np.ndarray) -> np.ndarray:
         raise InputError(f"The onset {column} is a number on no trial. Name a column of seconds.")
     gaps = pd.Series(times).dropna().groupby(recording[np.isfinite(times)]).diff()
     gaps = gaps.reindex(range(len(times))).to_numpy()
-    advice = "is not later than the last trial's. If the clock restarts, name the runs with --run"
-    _refuse(dataset, gaps <= 0, column, "onset", advice)
+    _refuse_trials(
+        dataset,
+        gaps <= 0,
+        f"the onset {column} is not later than the last trial's. If the clock restarts, name the "
+        "runs with ",
+        Option("run"),
+        ".",
+    )
     if np.isfinite(gaps).any() and (usual := np.nanmedian(gaps)) > LONGEST_GAP:
         raise InputError(
             f"Trials lie {usual:,.0f} apart in {column}, which is too long for seconds. For "
-            f"milliseconds, use {option('--onset', f'{column} / 1000')}."
+            "milliseconds, use ",
+            Option("onset", f"{column} / 1000"),
+            ".",
         )
     return np.asarray(times)
 
@@ -128,7 +135,7 @@ def save_events(
     labels = pd.DataFrame([own.iloc[0] for own in recordings], columns=list(KEYS)).map(as_text)
     labels["task"] = task or labels["task"].replace("", "learning")
     if labels.duplicated().any():
-        raise InputError("The files hold several tasks, which cannot share one --task-name.")
+        raise InputError("The files hold several tasks, which cannot share one name.")
     files: dict[str, Writer] = {
         f"{name}_events.tsv": partial(write_bids_table, own.drop(columns=keys))
         for name, own in zip(file_names(labels), recordings, strict=True)

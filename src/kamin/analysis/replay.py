@@ -10,7 +10,7 @@ from kamin.analysis.fitted import fitted_model, on_other_trials
 from kamin.analysis.true_values import TrueValues
 from kamin.catalogue import AnyModel, Named, find_model
 from kamin.data.dataset import Dataset, open_table, read_dataset
-from kamin.data.options import Reading, settle
+from kamin.data.options import ReadingOptions, settle
 from kamin.engine.latents import Step, beside_input, replay_trials, step_trials
 from kamin.errors import listing
 from kamin.parameters.assignment import Assignment, assign, per_model
@@ -42,7 +42,7 @@ def replay(
     set: Mapping[str, Any] | None = None,
     fit: AnyFit | None = None,
     progress: bool = True,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingOptions],
 ) -> pd.DataFrame:
     """Every input row, in input order, with the model's latents and `log_lik` beside it.
 
@@ -79,7 +79,7 @@ def step_through(
     *,
     set: Mapping[str, Any] | None = None,
     fit: AnyFit | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingOptions],
 ) -> Iterator[Step]:
     """Replay one row at a time with nothing compiled, so that `print` and debuggers work.
 
@@ -89,7 +89,7 @@ def step_through(
 
 
 def resolved(
-    model: AnyModel, data: Any, given: Any, fit: AnyFit | None, reading: Reading
+    model: AnyModel, data: Any, given: Any, fit: AnyFit | None, reading: ReadingOptions
 ) -> Resolved:
     settle(reading)
     named = find_model(model)
@@ -110,7 +110,7 @@ def resolved(
 
 
 def _at_true_values(
-    named: Named, data: Any, options: Mapping[str, Any], reading: Reading
+    named: Named, data: Any, options: Mapping[str, Any], reading: ReadingOptions
 ) -> Resolved:
     table = open_table(data, [named.model], reading)
     truth = TrueValues(table, named.model)

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from kamin.catalogue import AnyModel, find_models
 from kamin.data.dataset import Dataset
-from kamin.data.options import Reading, as_list
+from kamin.data.options import ReadingOptions, as_list
 from kamin.errors import InputError
 from kamin.fitting.datasets import read_for
 from kamin.fitting.methods import EM, FEWEST_FOR_A_GROUP, MAP, METHODS, Method, find_method
@@ -41,7 +41,7 @@ def fit(
     draws: int = 1000,
     seed: int = 0,
     progress: bool = True,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingOptions],
 ) -> Fit:
     """Estimate the parameters of each subject and of the group, under one model or several.
 

@@ -43,9 +43,10 @@ def save_tracks(
         if left_out := int((~measures["fits_arena"]).sum()):
             lines.append(f"steps.csv lacks those {left_out:,}, so a model learns nothing on them.")
         scored = 1 - steps["forced"][~steps["guided"]].mean()
-        advice = " If samples are further apart than a step, raise --step." * int(scored < 0.5)
-        lines.append(f"{scored:.0%} of the steps swum have a heading to score.{advice}")
-        lines.append("To fit steps.csv: --model swimming_actor_critic --model wall_follower")
+        lines.append(f"{scored:.0%} of the steps swum have a heading to score.")
+        if scored < 0.5:
+            lines[-1] += " If samples are further apart than a step, make the step longer."
+        lines.append("Models to fit to steps.csv: swimming_actor_critic, wall_follower")
     except Unordered as reason:
         lines.append(f"There is no steps.csv to fit. {reason}")
     if plots:

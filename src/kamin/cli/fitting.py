@@ -8,6 +8,7 @@ from typer import Argument, Option
 import kamin
 from kamin.cli import options as opt
 from kamin.cli.app import app
+from kamin.cli.generated import with_reading_flags
 from kamin.cli.reporting import (
     METHOD_NAMES,
     NoReport,
@@ -17,6 +18,7 @@ from kamin.cli.reporting import (
     check_out,
     finish,
 )
+from kamin.data.options import ReadingOptions
 
 
 def _group(metavar: str, text: str) -> Any:
@@ -24,6 +26,7 @@ def _group(metavar: str, text: str) -> Any:
 
 
 @app.command()
+@with_reading_flags
 def fit(
     data: opt.Data,
     model: Annotated[
@@ -77,25 +80,19 @@ def fit(
     shared: opt.Shared = None,
     bound: opt.Bound = None,
     prior: opt.Prior = None,
-    column: opt.Column = None,
-    where: opt.Where = None,
-    missing: opt.Missing = None,
-    options: opt.Options = None,
-    carry: opt.Carry = None,
-    decimal: opt.Decimal = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
+    *,
+    reading: ReadingOptions,
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Estimate the parameters of subjects and their group, and compare models."""
-    reading = opt.reading(locals())
     from kamin.catalogue import find_task
 
     check_out(out, "fit", not no_report, [*map(Path, data), *filter(None, [covariates])])
+    columns: Any = reading.get("columns", {})  # these two are for the check, and no role of a model
     checking = {
         "task": task and find_task(task),
-        "payoffs": reading.get("columns", {}).pop("payoffs", payoffs),
-        "probabilities": reading.get("columns", {}).pop("probabilities", probabilities),
+        "payoffs": columns.pop("payoffs", payoffs),
+        "probabilities": columns.pop("probabilities", probabilities),
     }
     with opt.long_run(out, scheduler):
         result = kamin.fit(

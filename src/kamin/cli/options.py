@@ -12,15 +12,12 @@ def _option(flag: str, metavar: str, text: str, panel: str) -> Any:
     return Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
-def _reading(flag: str, metavar: str, text: str) -> Any:
-    return _option(flag, metavar, text, "Reading the table")
-
-
 def _parameter(flag: str, metavar: str, text: str) -> Any:
     return _option(flag, metavar, text, "Parameters (MODEL:NAME limits one to a model)")
 
 
 Several = list[str] | None
+READING = "Reading the table"  # a panel of the help
 MODEL_HELP = "A built-in name (see `kamin models`) or file.py:Class."
 
 Data = Annotated[
@@ -44,22 +41,6 @@ Design = Annotated[
 TimeCourse = Annotated[
     Path | None, Option(metavar="FILE", help="Also write a real-time model's row for each step.")
 ]
-
-Column = Annotated[
-    Several, _reading("--column", "ROLE=NAME", "A role's column, several, an expression, or none.")
-]
-Where = Annotated[Several, _reading("--where", "TEST", "Use only these rows: \"phase == 'main'\".")]
-Missing = Annotated[Several, _reading("--missing", "CODE", "What marks a missed response: -1.")]
-Options = Annotated[
-    str | None, _reading("--options", "LABELS", "What can be chosen: 1,2,3 or go=2,nogo=1.")
-]
-Carry = Annotated[
-    bool | None,
-    _reading("--carry/--no-carry", "", "Whether learning goes on from one session to the next."),
-]
-Decimal = Annotated[str | None, _reading("--decimal", "MARK", "The decimal mark, if in doubt.")]
-Encoding = Annotated[str | None, _reading("--encoding", "NAME", "Of text that is not UTF-8.")]
-Sheet = Annotated[str | None, _reading("--sheet", "NAME", "A workbook's sheet, or all.")]
 
 Set = Annotated[Several, _parameter("--set", "NAME=VALUE", "Give a value, or tie: decay=alpha.")]
 SetMany = Annotated[
@@ -95,15 +76,3 @@ def pairs(flag: str, given: Several) -> dict[str, str]:
         if found.setdefault(scope + bracket + name, value) != value:
             raise InputError(f"{flag} gives {name} two values. Keep one.")
     return found
-
-
-def reading(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The reading options that were given, as the library's keywords."""
-    tests = arguments["where"] or []
-    given = {
-        "columns": pairs("--column", arguments["column"]),
-        "where": tests[0] if len(tests) == 1 else " and ".join(f"({test})" for test in tests),
-    }
-    for name in ("missing", "options", "carry", "decimal", "encoding", "sheet"):
-        given[name] = arguments[name]
-    return {name: value for name, value in given.items() if value or value is False}

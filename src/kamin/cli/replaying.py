@@ -10,6 +10,8 @@ from typer import Option
 import kamin
 from kamin.cli import options as opt
 from kamin.cli.app import app, listed
+from kamin.cli.generated import with_reading_flags
+from kamin.data.options import ReadingOptions
 from kamin.errors import InputError
 
 
@@ -18,6 +20,7 @@ def _events(metavar: str, text: str) -> Any:
 
 
 @app.command()
+@with_reading_flags
 def replay(
     data: opt.Data,
     model: opt.Model,
@@ -36,17 +39,10 @@ def replay(
         str | None, _events("NAME", "For the files. By default as read, or learning.")
     ] = None,
     set: opt.Set = None,
-    column: opt.Column = None,
-    where: opt.Where = None,
-    missing: opt.Missing = None,
-    options: opt.Options = None,
-    carry: opt.Carry = None,
-    decimal: opt.Decimal = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
+    *,
+    reading: ReadingOptions,
 ) -> None:
     """Write each recorded trial with the model's values, errors and log-likelihood."""
-    reading = opt.reading(locals())
     from kamin.analysis.regressors import events as make_events, save_events
     from kamin.api.save import check_outputs, save_with_extras
     from kamin.io.run_file import Holds
@@ -57,7 +53,7 @@ def replay(
         raise InputError("Name the file to write with --out.")
     if out:
         check_outputs(Holds.REPLAY, out, None, time_course, data)
-    given: dict[str, Any] = {"set": opt.pairs("--set", set), "fit": fit} | reading
+    given: dict[str, Any] = {"set": opt.pairs("--set", set), "fit": fit, **reading}
     table = kamin.replay(model, data, **given)
     if events and onset:
         alone = len(onset) == 1 and not re.match(r"[^=<>!]+=[^=]", onset[0])
@@ -70,23 +66,17 @@ def replay(
 
 
 @app.command()
+@with_reading_flags
 def step(
     data: opt.Data,
     model: opt.Model,
     rows: Annotated[int, Option(min=1, help="How many trials to show.")] = 5,
     fit: opt.FromFit = None,
     set: opt.Set = None,
-    column: opt.Column = None,
-    where: opt.Where = None,
-    missing: opt.Missing = None,
-    options: opt.Options = None,
-    carry: opt.Carry = None,
-    decimal: opt.Decimal = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
+    *,
+    reading: ReadingOptions,
 ) -> None:
     """Replay the first trials in plain Python, so that print() and breakpoint() work."""
-    reading = opt.reading(locals())
     steps = kamin.step_through(model, data, set=opt.pairs("--set", set), fit=fit, **reading)
     for one in itertools.islice(steps, rows):
         print(one, end="\n\n")

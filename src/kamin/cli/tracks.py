@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from kamin.cli import options as opt
 from kamin.cli.app import app
+from kamin.cli.generated import with_reading_flags
+from kamin.io.options import FileOptions
 
 
 def _in(panel: str) -> Any:
@@ -16,10 +18,11 @@ def _in(panel: str) -> Any:
     return option
 
 
-_reading, _measuring, _steps = map(_in, ("Reading the table", "Measures", "Steps for `kamin fit`"))
+_reading, _measuring, _steps = map(_in, (opt.READING, "Measures", "Steps for `kamin fit`"))
 
 
 @app.command()
+@with_reading_flags
 def tracks(
     paths: Annotated[
         list[str],
@@ -49,9 +52,8 @@ def tracks(
     column: Annotated[
         opt.Several, _reading("--column", "ROLE=NAME", "Of time, x, y, subject, day, trial, probe.")
     ] = None,
-    decimal: opt.Decimal = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
+    *,
+    reading: FileOptions,
     repair: Annotated[
         bool, _measuring("--repair", "", "Drop samples outside the pool, and resample evenly.")
     ] = False,
@@ -84,9 +86,7 @@ def tracks(
         repair=repair,
         cut=cut,
         columns=opt.pairs("--column", column),
-        decimal=decimal,
-        encoding=encoding,
-        sheet=sheet,
+        **reading,
     )
     measures = save_tracks(
         recorded,

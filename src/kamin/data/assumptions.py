@@ -6,10 +6,11 @@ import numpy as np
 
 from kamin.core.columns import Label, Number
 from kamin.core.model import Model
-from kamin.data.options import option
+from kamin.data.doubts import use_column
 from kamin.data.roles import Roles
 from kamin.errors import InputError, listing
 from kamin.io import cells
+from kamin.remedies import Option, Part
 
 ENOUGH = 100  # trials, for it to mean something that an option never occurs
 
@@ -22,7 +23,7 @@ def assumed_options(
         meant = {cells.label_key(meaning): label for label, meaning in given.items()}
         if set(meant) != set(kind.options):
             raise InputError(
-                f"This model's options have meanings. Give the label of each: {_example(kind)}."
+                "This model's options have meanings. Give the label of each: ", _example(kind), "."
             )
         return {meant[meaning]: meaning for meaning in kind.options}
     if given:
@@ -34,21 +35,25 @@ def assumed_options(
     return {label: label for label in kind.options}
 
 
-def _example(kind: Label) -> str:
+def _example(kind: Label) -> Option:
     if kind.has_meanings:
-        return option("--options", ",".join(f"{meaning}=LABEL" for meaning in kind.options))
-    return option("--options", ",".join(f"LABEL{label}" for label in kind.options))
+        return Option("options", dict.fromkeys(kind.options, "LABEL"))
+    return Option("options", [f"LABEL{label}" for label in kind.options])
 
 
-def stray_advice(name: str, kind: Label, options: Mapping[str, str]) -> str:
+def stray_advice(name: str, kind: Label, options: Mapping[str, str]) -> list[Part]:
     """What to say of a label that is none of those a model assumes."""
-    recode = f"recode it with --column {name}=EXPRESSION"
+    recode: list[Part] = ["recode it with ", use_column(name, "EXPRESSION")]
     if kind.options and kind.response:
-        recode = f"say which label is which with {_example(kind)}"
-    return (
+        recode = ["say which label is which with ", _example(kind)]
+    return [
         f"this model reads the {name} as {listing(options)}, so {{cell}} has no meaning. If it "
-        f"marks a miss, use --missing; if the table is coded otherwise, {recode}."
-    )
+        "marks a miss, use ",
+        Option("missing"),
+        "; if the table is coded otherwise, ",
+        *recode,
+        ".",
+    ]
 
 
 def check_unseen(roles: Roles, name: str, labels: list[str], codes: np.ndarray) -> None:
@@ -58,7 +63,9 @@ def check_unseen(roles: Roles, name: str, labels: list[str], codes: np.ndarray) 
         raise InputError(
             f"{roles.table.name}, column {roles[name][0]!r}: this model takes the {name} to be "
             f"one of {listing(labels)}, but it is never {listing(unseen)}. Check the column's "
-            "codes and the model; if they are right, list the options with --options."
+            "codes and the model; if they are right, list the options with ",
+            Option("options"),
+            ".",
         )
 
 
@@ -67,8 +74,11 @@ def check_count(roles: Roles, name: str, kind: Label, labels: tuple[str, ...]) -
         count = kind.count or len(kind.options)
         raise InputError(
             f"{roles.table.name}, column {roles[name][0]!r}: this model needs {count} labels as "
-            f"the {name}, not {listing(labels)}. Declare a miss with --missing, or recode it with "
-            f"--column {name}=EXPRESSION."
+            f"the {name}, not {listing(labels)}. Declare a miss with ",
+            Option("missing"),
+            ", or recode it with ",
+            use_column(name, "EXPRESSION"),
+            ".",
         )
 
 
@@ -81,15 +91,17 @@ def check_coding(roles: Roles, name: str, kind: Number, values: np.ndarray) -> N
     bad[used] = kind.coding.breaks(values[used])
     low, high = (cells.as_text(end) for end in (values[used].min(), values[used].max()))
     term = f"`{column}`" if column not in roles.sources else f"({column})"
-    advice = "Correct it, or leave such rows out with --where"
+    advice: list[Part] = ["Correct it, or leave such rows out with ", Option("where")]
     if kind.coding.remedy and bad.sum() > used.sum() / 20:
         recoded = kind.coding.remedy.format(column=term, low=low)
-        advice = f"Recode it, as in {option('--column', f'{name}={recoded}')}"
+        advice = ["Recode it, as in ", use_column(name, recoded)]
     roles.table.refuse(
         bad,
         column,
         f"this model needs the {name} to be {kind.coding.text}, but the column runs from {low} to "
-        f"{high} and here has {{cell}}. {advice}, or choose another model.",
+        f"{high} and here has {{cell}}. ",
+        *advice,
+        ", or choose another model.",
     )
 
 

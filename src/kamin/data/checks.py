@@ -1,86 +1,124 @@
-"""A table that could be read two ways stops here, with the option for each reading.
-
-The checks on its structure are in this file; those on choices and outcomes have their own.
-"""
+"""Doubts about the structure of a table. Those about choices and outcomes have their own files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
 
 from kamin.core.columns import Cues
-from kamin.data.choice_checks import choice_doubts
-from kamin.data.draft import Draft, use_column, without_files
+from kamin.data import vocabulary
+from kamin.data.doubts import Doubt, doubt, use_column, use_every_row, use_rows, without_files
+from kamin.data.draft import Draft
 from kamin.data.ignored import telling_rows
-from kamin.data.offer_checks import offer_doubts
-from kamin.data.options import option, quoted
-from kamin.data.outcome_checks import outcome_doubts
-from kamin.data.roles import combined, usual_keys, varies_within
-from kamin.errors import InputError, counted, listing
+from kamin.data.roles import combined, varies_within
+from kamin.data.vocabulary import BLOCK_NAMES, CONTEXT_NAMES, PRACTICE, usual_keys
+from kamin.errors import counted, listing
 from kamin.io import cells
 from kamin.io.sheets import name_key
-
-_BLOCKS = {"block", "run", "visit", "day", "blocknum", "blocknumber", "blockno", "game", "date"}
-_BLOCKS |= {"blocks.thisn", "blocks.thisrepn", "block.thisn"}
-_CONTEXTS = {"type", "state", "condition", "cond"}
-_PRACTICE = re.compile(r"(?i)prac(ti[cs]e|proc|list|trial|block|(?![a-z]))")
+from kamin.remedies import Option
 
 
-def check_reading(draft: Draft) -> None:
-    checks = [_subject, _copies, _practice, _blocks, _contexts, _context_cues, _stimulus]
-    checks += [_carrying, _ignored_roles]
-    if draft.choice:
-        checks += [choice_doubts, offer_doubts]
-    doubts = [doubt for check in (*checks, outcome_doubts) for doubt in check(draft)]
-    if doubts:
-        raise InputError(
-            f"{draft.table.name} can be read in more than one way.\n"
-            + "\n".join(f"- {doubt}" for doubt in doubts)
-        )
+def structure_doubts(
+    draft: Draft, declared: Collection[str], by: Collection[str]
+) -> Iterator[Doubt]:
+    """The labels of the `declared` roles were not inferred. `by` names columns."""
+    yield from _subject_spellings(draft)
+    yield from _odd_session(draft)
+    yield from draft.timeline.doubts
+    yield from _unnamed_subject(draft)
+    yield from _copied_session(draft)
+    yield from _practice(draft, by)
+    yield from _blocks(draft)
+    yield from _contexts(draft)
+    yield from _context_cues(draft)
+    if "stimulus" not in declared:
+        yield from _unlikely_stimulus(draft)
+    yield from _carrying(draft)
+    yield from _ignored_roles(draft)
 
 
-def _subject(draft: Draft) -> Iterator[str]:
-    table = draft.table
+def _subject_spellings(draft: Draft) -> Iterator[Doubt]:
+    if "subject" in draft.roles.stated:
+        return
+    for column in draft.roles["subject"]:
+        codes, texts = draft.table.texts(column)
+        first: dict[str, str] = {}
+        for i, text in enumerate(texts):
+            twin = first.setdefault(text if cells.is_numeral(text) else cells.label_key(text), text)
+            if twin != text:
+                yield doubt(
+                    f"{draft.table.first_place(codes == i, column)}: {text!r} and {twin!r} may be "
+                    "one subject, spelled two ways. If so, correct the spelling.",
+                    ("they are two", use_column("subject", column)),
+                )
+                return
+
+
+def _odd_session(draft: Draft) -> Iterator[Doubt]:
+    """A word in a column that is mostly numbers."""
+    if "session" in draft.roles.stated:
+        return
+    for column in draft.roles["session"]:
+        codes, texts = draft.table.labels(column)
+        words = np.array([not cells.is_numeral(text) for text in texts])[codes]
+        if 0 < words.mean() < 0.1:
+            yield doubt(
+                f"{draft.table.first_place(words, column)}: {texts[codes[words.argmax()]]!r} "
+                "stands among numbered sessions. If it is a slip, correct it.",
+                ("it is a session", use_column("session", column)),
+            )
+
+
+def _unnamed_subject(draft: Draft) -> Iterator[Doubt]:
     if draft.roles["subject"] or "subject" in draft.roles.stated:
         return
-    candidates = []
-    for column in draft.roles.unused:
-        if table.looks_numeric(column) and table.frame[column].nunique() > len(table) / 2:
-            continue  # spares a large table the spelling of every number
-        codes, texts = table.texts(column)
-        in_runs = np.count_nonzero(np.diff(codes)) + 1 == len(texts)
-        named = re.search(r"sub|partic|person|name|worker|prolific|(\b|_)id\b", column.lower())
-        is_else = table.matching(_BLOCKS | _CONTEXTS | {"phase"}).count(column)
-        could_be = 1 < len(texts) <= len(table) / 3 and not is_else
-        if could_be and (named or (in_runs and not _is_setting(column, texts))):
-            candidates.append(column)
-    bids = [
-        re.fullmatch(r"(.*?)\bsub-[^\W_]+([/\\_]).*?(_events)?(\.[\w.]+)", f) for f in table.files
-    ]
-    if candidates and len(bids) > 1 and all(bids) and (first := bids[0]):
-        rest = "_*" if first[2] == "_" else "/**/*"
-        pattern = f"{first[1]}sub-{{subject}}{rest}{first[3] or ''}{first[4]}"
-        yield (
-            f"No column is named as the subject. To take it from the path, give {quoted(pattern)} "
-            "as the data; or, if all rows are one subject's, use --column subject=none."
+    candidates = [column for column in draft.roles.unused if _could_be_subject(draft, column)]
+    if not candidates:
+        return
+    single = ("all rows are one subject's", use_column("subject", None))
+    if pattern := _subject_pattern(draft.table.files):
+        advice = f'To take it from the path, give "{pattern}" as the data.'
+        yield doubt(f"No column is named as the subject. {advice}", single)
+    else:
+        yield doubt(
+            f"No column is named as the subject, but {listing(candidates, 4)} could be it.",
+            *((f"it is {column!r}", use_column("subject", column)) for column in candidates[:4]),
+            single,
         )
-    elif candidates:
-        options = " or ".join(use_column("subject", column) for column in candidates[:4])
-        yield (
-            f"No column is named as the subject, but {listing(candidates, 4)} could be it. Use "
-            f"{options}; or, if all rows are one subject's, --column subject=none."
-        )
+
+
+def _could_be_subject(draft: Draft, column: str) -> bool:
+    table = draft.table
+    if table.looks_numeric(column) and table.frame[column].nunique() > len(table) / 2:
+        return False  # spares a large table the spelling of every number
+    codes, texts = table.texts(column)
+    is_else = column in table.matching(BLOCK_NAMES | CONTEXT_NAMES | {"phase"})
+    if is_else or not 1 < len(texts) <= len(table) / 3:
+        return False
+    in_runs = np.count_nonzero(np.diff(codes)) + 1 == len(texts)
+    is_named = bool(vocabulary.LIKE_A_SUBJECT.search(column))
+    return is_named or (bool(in_runs) and not _is_setting(column, texts))
+
+
+def _subject_pattern(files: Collection[str]) -> str | None:
+    """The pattern of several files whose paths all have a part such as sub-01."""
+    parts = [re.fullmatch(r"(.*?)\bsub-[^\W_]+([/\\_]).*?(_events)?(\.[\w.]+)", f) for f in files]
+    if len(parts) < 2 or not all(parts) or not parts[0]:
+        return None
+    start, separator, kind, ending = parts[0].groups("")
+    rest = "_*" if separator == "_" else "/**/*"
+    return f"{start}sub-{{subject}}{rest}{kind}{ending}"
 
 
 def _is_setting(column: str, texts: list[str]) -> bool:
     """Whether a column holds a setting of the task, such as a probability of reward."""
-    if re.search(r"(?i)prob|reward|^p[_.]?(left|right)", column):
+    if vocabulary.LIKE_A_SETTING.search(column):
         return True
     return all(map(cells.is_numeral, texts)) and any(0 < float(text) < 1 for text in texts)
 
 
-def _copies(draft: Draft) -> Iterator[str]:
+def _copied_session(draft: Draft) -> Iterator[Doubt]:
     table, roles, timeline, encoded = draft.table, draft.roles, draft.timeline, draft.encoded
     responses = [name for name, column in encoded.columns.items() if column.kind.response]
     if len(table.files) < 2 or table.from_path["file"] in roles["session"]:
@@ -97,38 +135,39 @@ def _copies(draft: Draft) -> Iterator[str]:
         if table.file[pair[0]] != table.file[pair[1]]:
             larger = max(table.file[pair], key=np.bincount(table.file).__getitem__)
             sessions = ",".join([*roles["session"], table.from_path["file"]])
-            yield (
+            yield doubt(
                 f"One subject has the same session twice, from {table.place(pair[0])} and from "
-                f"{table.place(pair[1])}. If one is a copy, leave it out with "
-                f"{without_files(table, table.file == larger)}; if both were played, use "
-                f"{use_column('session', sessions)}."
+                f"{table.place(pair[1])}.",
+                ("one is a copy", without_files(table, table.file == larger)),
+                ("both were played", use_column("session", sessions)),
             )
             return
 
 
-def _practice(draft: Draft) -> Iterator[str]:
+def _practice(draft: Draft, by: Collection[str]) -> Iterator[Doubt]:
     table = draft.table
+    known = {*draft.roles.mentioned, *map(table.find, by)}
     for column in draft.roles.unused:
-        if column in draft.roles.mentioned or column in draft.by:
+        if column in known:
             continue
-        if _PRACTICE.search(column):
+        if PRACTICE.search(column):
             marked = table.try_numbers(column)[0] == 1
             remedy = f"`{column}` not in [1]"
             if "." in column:  # a loop of an experiment builder, such as practice.thisN
                 marked, remedy = ~table.blank(column), f"`{column}`.isna()"
         elif not table.looks_numeric(column) and _may_say_practice(table.frame[column]):
             codes, texts = table.texts(column)
-            said = [i for i, text in enumerate(texts) if _PRACTICE.search(text[:40])]
+            said = [i for i, text in enumerate(texts) if PRACTICE.search(text[:40])]
             marked = np.isin(codes, said)
             remedy = f"`{column}` not in {[texts[i] for i in said[:5]]}"
         else:
             continue
         if marked.any() and not marked.all():
-            keep = option("--where", f"`{column}`.isna() or `{column}`.notna()")
-            yield (
+            yield doubt(
                 f"Column {column!r} marks {counted(int(marked.sum()), 'row')} as practice (first: "
-                f"{table.place(int(marked.argmax()))}). Leave them out with "
-                f"{option('--where', remedy)}, or keep them with {keep}."
+                f"{table.place(int(marked.argmax()))}).",
+                ("they are to be left out", use_rows(remedy)),
+                ("they count", use_every_row(column)),
             )
             return
 
@@ -141,13 +180,13 @@ def _may_say_practice(column: pd.Series) -> bool:
     )
 
 
-def _blocks(draft: Draft) -> Iterator[str]:
+def _blocks(draft: Draft) -> Iterator[Doubt]:
     roles, order = draft.roles, draft.timeline.order
     same = [
         key[order][1:] == key[order][:-1] for key in (draft.timeline.session, *draft.timeline.trial)
     ]
     repeats = np.flatnonzero(np.all(same, axis=0) & bool(roles["trial"]))
-    blocks = draft.varying(_BLOCKS)
+    blocks = draft.varying(BLOCK_NAMES)
     if len(repeats):
         blocks = blocks or draft.varying({"phase", "stage"})
         first, second = order[repeats[0]], order[repeats[0] + 1]
@@ -160,30 +199,34 @@ def _blocks(draft: Draft) -> Iterator[str]:
     else:
         return
     block = blocks[:1] or ["COLUMN"]
-    carry_on = use_column("session", ",".join(roles["session"]) or "none")
+    carry_on = use_column("session", ",".join(roles["session"]) or None)
     if roles["trial"]:
         carry_on = use_column("trial", ",".join(block + roles["trial"]))
-    yield (
-        f"{sign} If learning starts afresh with each {block[0] if blocks else 'block'}, use "
-        f"{use_column('session', ','.join(roles['session'] + block))}; if it carries on, "
-        f"{carry_on}." + " To go by file order, use --column trial=none." * (not blocks)
-    )
+    afresh = use_column("session", ",".join(roles["session"] + block))
+    alternatives = [
+        (f"learning starts afresh with each {blocks[0] if blocks else 'block'}", afresh),
+        ("it carries on", carry_on),
+    ]
+    if not blocks:
+        alternatives.append(("the rows are in order as they stand", use_column("trial", None)))
+    yield doubt(sign, *alternatives)
 
 
-def _carrying(draft: Draft) -> Iterator[str]:
+def _carrying(draft: Draft) -> Iterator[Doubt]:
     """A task of choice often has new options in each session. An animal remembers its cues."""
     timeline = draft.timeline
     has_cues = any(isinstance(column.kind, Cues) for column in draft.encoded.columns.values())
     has_sessions = timeline.session.max() > timeline.subject.max()
-    if not (has_cues and has_sessions) or "carry" in draft.reading or draft.is_simulated:
+    if not (has_cues and has_sessions) or "carry" in draft.reading.stated or draft.is_simulated:
         return
     # Naming the sessions is the way to ask for fresh starts, but not of a day of extinction.
     if "session" in draft.roles.stated and not _has_bare_session(draft):
         return
     parts = "sessions" if draft.roles["session"] else "files"
-    yield (
-        f"A subject has several {parts}. If what was learned in one carries on into the next, use "
-        "--carry (carry=True); if learning starts afresh in each, --no-carry (carry=False)."
+    yield doubt(
+        f"A subject has several {parts}.",
+        ("what was learned in one carries on into the next", Option("carry", True)),
+        ("learning starts afresh in each", Option("carry", False)),
     )
 
 
@@ -197,23 +240,35 @@ def _has_bare_session(draft: Draft) -> bool:
     return bool(((in_session == 0) & (in_subject > 0)).any())
 
 
-def _ignored_roles(draft: Draft) -> Iterator[str]:
+def _ignored_columns(draft: Draft) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Each role that the model takes no account of, its column, and the rows where it matters."""
     roles, table = draft.roles, draft.table
     for role in table.ignored:
-        if roles.stated.get(role, "").lower() == "none":
+        if roles.stated.get(role) == "none":
             continue
         unused = [column for column in table.matching({name_key(role)}) if column in roles.unused]
         for column in roles[role] or unused:
-            rows = telling_rows(table, role, column)
-            if rows.any() and draft.is_simulated and role not in roles.stated:
-                if role != "timing":  # which every simulated design has
-                    table.notes.append(f"The model takes no account of column {column!r}.")
-            elif rows.any():
-                yield (
-                    f"Column {column!r} gives the role {role} (first: "
-                    f"{table.place(int(rows.argmax()))}), of which the model takes no account. "
-                    f"Choose a model that does, or go without it: {use_column(role, 'none')}."
-                )
+            if (rows := telling_rows(table, role, column)).any():
+                yield role, column, rows
+
+
+def _ignored_roles(draft: Draft) -> Iterator[Doubt]:
+    for role, column, rows in _ignored_columns(draft):
+        if not draft.is_simulated or role in draft.roles.stated:
+            yield doubt(
+                f"Column {column!r} gives the role {role} (first: "
+                f"{draft.table.place(int(rows.argmax()))}), of which the model takes no account. "
+                "If it matters, choose a model that does.",
+                ("not", use_column(role, None)),
+            )
+
+
+def ignored_notes(draft: Draft) -> Iterator[str]:
+    """A simulated table may be given to any model, so there a note takes the place of a doubt."""
+    if draft.is_simulated:
+        for role, column, _ in _ignored_columns(draft):
+            if role != "timing":  # which every simulated design has
+                yield f"The model takes no account of column {column!r}."
 
 
 def _has_sessions(draft: Draft) -> bool:
@@ -222,40 +277,41 @@ def _has_sessions(draft: Draft) -> bool:
     return any(varies_within(session, draft.timeline.subject) for session in codes)
 
 
-def _contexts(draft: Draft) -> Iterator[str]:
+def _contexts(draft: Draft) -> Iterator[Doubt]:
     roles = draft.roles
     if not draft.choice or roles["stimulus"] or roles["offered"] or "stimulus" in roles.stated:
         return
-    reads_stimulus = "stimulus" in draft.encoded.columns
-    found = draft.varying(_CONTEXTS | usual_keys("stimulus")) + draft.varying({"trialtype"}, 12)
-    for column in found[:1]:
-        own_values = (
-            f"use {use_column('stimulus', column)}"
-            if reads_stimulus
-            else "the model needs a 'stimulus' among its columns, which this one lacks"
-        )
-        yield (
-            f"Column {column!r} changes within a session. If each {column} has its own values, "
-            f"{own_values}; if they share them, use --column stimulus=none."
-        )
+    found = draft.varying(CONTEXT_NAMES | usual_keys("stimulus")) + draft.varying({"trialtype"}, 12)
+    if not found:
+        return
+    sign, own = (
+        f"Column {found[0]!r} changes within a session.",
+        f"each {found[0]} has its own values",
+    )
+    shared = ("they share them", use_column("stimulus", None))
+    if "stimulus" in draft.encoded.columns:
+        yield doubt(sign, (own, use_column("stimulus", found[0])), shared)
+    else:
+        lack = "the model needs a 'stimulus' among its columns, which this one lacks"
+        yield doubt(f"{sign} If {own}, {lack}.", shared)
 
 
-def _context_cues(draft: Draft) -> Iterator[str]:
+def _context_cues(draft: Draft) -> Iterator[Doubt]:
     cues = draft.roles["cues"]
     if cues and "cues" not in draft.roles.stated:
         for column in draft.table.matching({"context", "ctx"}):
             if column in draft.roles.unused and varies_within(
                 draft.table.labels(column)[0], draft.timeline.subject
             ):
-                yield (
-                    f"Column {column!r} changes within a subject. If a context is a cue too, use "
-                    f"{use_column('cues', f'{cues[0]},whole:{column}')}; if not, "
-                    f"{use_column('cues', cues[0])}."
+                yield doubt(
+                    f"Column {column!r} changes within a subject.",
+                    ("a context is a cue too", use_column("cues", f"{cues[0]},whole:{column}")),
+                    ("not", use_column("cues", cues[0])),
                 )
 
 
-def _stimulus(draft: Draft) -> Iterator[str]:
-    if not draft.roles["stimulus"] or "stimulus" in {*draft.roles.stated, *draft.encoded.declared}:
+def _unlikely_stimulus(draft: Draft) -> Iterator[Doubt]:
+    if not draft.roles["stimulus"] or "stimulus" in draft.roles.stated:
         return
     if "terminal" in draft.encoded.columns:  # a short walk through a large maze seldom repeats
         return
@@ -263,8 +319,8 @@ def _stimulus(draft: Draft) -> Iterator[str]:
     markup = any(re.search(r"<\w+[^>]*>", text) for text in draft.table.texts(column)[1])
     different = combined([draft.timeline.session, shown], len(shown)).max() + 1
     if markup or different > max(len(shown) / 2, draft.timeline.session.max() + 1):
-        yield (
-            f"Column {column!r} {'holds markup' if markup else 'seldom repeats'}. If each of its "
-            f"labels has its own values, use {use_column('stimulus', column)}; if not, --column "
-            "stimulus=none."
+        yield doubt(
+            f"Column {column!r} {'holds markup' if markup else 'seldom repeats'}.",
+            ("each of its labels has its own values", use_column("stimulus", column)),
+            ("not", use_column("stimulus", None)),
         )

@@ -1,87 +1,98 @@
 """Doubts about which labels of a choice are options, and which are misses or slips."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from kamin.core.columns import Choice
-from kamin.data.draft import Draft, use_column
+from kamin.data.doubts import Doubt, doubt, use_column, use_every_row
+from kamin.data.draft import Draft
 from kamin.data.encoding import recoded
-from kamin.data.options import option
+from kamin.data.misses import response_sources, use_code
 from kamin.data.preference import is_chosen_for_its_value
-from kamin.data.roles import first_rows, response_sources
+from kamin.data.roles import first_rows
+from kamin.data.vocabulary import KEY_NINES, MISS_WORD, is_usual_miss
 from kamin.errors import counted, listing
 from kamin.io import cells
+from kamin.remedies import Option
 
-_NINES = re.compile(r"-?9{1,4}")
-_MISS_WORD = re.compile(r"(?i)miss(ed|ing)?|time.?out|no.?resp\w*|too.?\w+|\W+")
 _MOST_KEYS = 20  # a column with more values is a measure, not a set of responses
 
 
-def choice_doubts(draft: Draft) -> Iterator[str]:
-    checks = (_blank_choices, _single_option, _miss_code, _recoded_miss, _unlisted, _shifted_codes)
-    for check in checks:
-        yield from check(draft)
+def choice_doubts(
+    draft: Draft, is_declared: bool, unlisted: tuple[str, np.ndarray] | None
+) -> Iterator[Doubt]:
+    """The options may have been declared, and those may lack one number, on some rows."""
+    yield from _blank_choices(draft)
+    yield from _single_option(draft)
+    if not is_declared:
+        yield from _miss_code(draft)
+    yield from _recoded_miss(draft)
+    if unlisted:
+        yield from _unlisted(draft, *unlisted)
+    if not is_declared:
+        yield from _shifted_codes(draft)
 
 
-def _blank_choices(draft: Draft) -> Iterator[str]:
+def _blank_choices(draft: Draft) -> Iterator[Doubt]:
     name = str(draft.choice)
     column, blank = draft.roles[name][0], draft.encoded.missing(name)
     unexplained = blank & draft.roles.left_blank(column)
     if unexplained.mean() > 1 / 3 and column not in draft.roles.mentioned:
-        yield (
-            f"{unexplained.mean():.0%} of the rows have nothing in column {column!r}. If they "
-            f"are misses or not trials, use {draft.roles.filled_rows(column)}; if they are no-go "
-            f"responses, {use_column(name, draft.roles.is_filled(column))}."
+        yield doubt(
+            f"{unexplained.mean():.0%} of the rows have nothing in column {column!r}.",
+            ("they are misses or not trials", draft.roles.filled_rows(column)),
+            ("they are no-go responses", use_column(name, draft.roles.is_filled(column))),
         )
 
 
-def _single_option(draft: Draft) -> Iterator[str]:
-    labels = draft.encoded.columns[str(draft.choice)].labels
+def _single_option(draft: Draft) -> Iterator[Doubt]:
+    name = str(draft.choice)
+    labels = draft.encoded.columns[name].labels
     if len(labels) < 2:
-        yield (
-            f"Column {draft.roles[str(draft.choice)][0]!r} holds {listing(labels) or 'no choice'} "
-            "and nothing else. List every option with --options, or name another column with "
-            f"--column {draft.choice}=NAME."
+        yield doubt(
+            f"Column {draft.roles[name][0]!r} holds {listing(labels) or 'no choice'} and nothing "
+            "else.",
+            ("there were other options", Option("options")),
+            (f"another column has the {name}", use_column(name, "NAME")),
         )
 
 
-def _miss_code(draft: Draft) -> Iterator[str]:
+def _miss_code(draft: Draft) -> Iterator[Doubt]:
     name, encoded = str(draft.choice), draft.encoded
-    labels, codes = encoded.columns[name].labels, encoded.values[name]
-    if name in encoded.declared:
-        return
+    labels, codes, column = encoded.columns[name].labels, encoded.values[name], draft.roles[name][0]
     for i, sign in _suspects(draft, labels, codes):
-        remedy = option("--missing", labels[i])
-        if draft.roles[name][0] in draft.roles.sources:
-            remedy = "--missing with the code that it has before the expression"
-            if code := _code_behind(draft, draft.roles[name][0], codes == i):
-                remedy = option("--missing", code)
-        yield (
-            f"The {name} {labels[i]} {_where(draft, codes == i)}{sign}. If it marks a miss, use "
-            f"{remedy}; if it is an option, {option('--options', ','.join(labels))}."
+        code: str | None = labels[i]
+        if column in draft.roles.sources:
+            code = _code_behind(draft, column, codes == i)
+        as_miss = ("it comes from a code for a miss, before the expression", Option("missing"))
+        if code:
+            as_miss = ("it marks a miss", use_code(draft.reading, name, code))
+        yield doubt(
+            f"The {name} {labels[i]} {_rows_filled(draft, codes == i)}{sign}.",
+            as_miss,
+            ("it is an option", Option("options", list(labels))),
         )
         return
 
 
 def _code_behind(draft: Draft, column: str, rows: np.ndarray) -> str | None:
     """The one label that an expression's column has on these rows."""
-    for source in response_sources(draft.table, draft.roles.sources[column], draft.reading):
+    for source in response_sources(draft.roles, draft.roles.sources[column]):
         codes, labels = draft.table.labels(source)
         if not np.ptp(codes[rows]):
             return labels[int(codes[rows][0])]
     return None
 
 
-def _recoded_miss(draft: Draft) -> Iterator[str]:
+def _recoded_miss(draft: Draft) -> Iterator[Doubt]:
     """An expression such as `key % 2` can hide a miss among the real choices."""
     roles, table = draft.roles, draft.table
     for name, column in draft.encoded.columns.items():
         if not isinstance(column.kind, Choice) or roles[name][0] not in roles.sources:
             continue
         chosen = draft.encoded.values[name]
-        for source in response_sources(table, roles.sources[roles[name][0]], draft.reading):
+        for source in response_sources(roles, roles.sources[roles[name][0]]):
             if source in roles.selected_by or table.frame[source].nunique() > _MOST_KEYS:
                 continue
             codes, found = table.labels(source)
@@ -92,41 +103,42 @@ def _recoded_miss(draft: Draft) -> Iterator[str]:
                 rows = codes == i
                 is_hidden = np.isin(chosen[used & ~rows], chosen[rows]).any()
                 # Any rare key would be a suspect, and the expression may well mean to merge it.
-                if is_hidden and (_is_usual_code(labels[i]) or rows.sum() >= 5):
-                    keep = option("--where", f"`{source}`.isna() or `{source}`.notna()")
-                    yield (
-                        f"In column {source!r}, {labels[i]} {_where(draft, rows)}{sign}, and "
-                        f"{roles[name][0]!r} makes a {name} of it. If it marks a miss, use "
-                        f"{option('--missing', labels[i])}; if it is a response, {keep}."
+                if is_hidden and (is_usual_miss(labels[i]) or rows.sum() >= 5):
+                    yield doubt(
+                        f"In column {source!r}, {labels[i]} {_rows_filled(draft, rows)}{sign}, "
+                        f"and {roles[name][0]!r} makes a {name} of it.",
+                        ("it marks a miss", use_code(draft.reading, name, labels[i])),
+                        ("it is a response", use_every_row(source)),
                     )
                     return
 
 
-def _unlisted(draft: Draft) -> Iterator[str]:
-    """A number that `--options` lacks is a miss only if the table shows it to be one."""
-    if draft.encoded.unlisted is None:
-        return
-    label, rows = draft.encoded.unlisted
+def _unlisted(draft: Draft, label: str, rows: np.ndarray) -> Iterator[Doubt]:
+    """A number that the given options lack is a miss only if the table shows it to be one."""
     options = draft.encoded.columns[str(draft.choice)].labels
     outcomes = [np.nan_to_num(draft.encoded.values[name], nan=np.inf) for name in draft.outcomes]
     is_constant = bool(outcomes) and all((v[rows] == v[rows][0]).all() for v in outcomes)
-    is_code = _is_usual_code(label) or rows.sum() >= 20
+    is_code = is_usual_miss(label) or rows.sum() >= 20
     if _stands_apart(label, options) or (is_constant and is_code):
         return
-    yield (
-        f"The {draft.choice} {label} {_where(draft, rows)}, and is not among the options "
-        f"{listing(options)}. If it marks a miss, add {option('--missing', label)}; if it is an "
-        "option, add it to those listed."
+    yield doubt(
+        f"The {draft.choice} {label} {_rows_filled(draft, rows)}, and is not among the options "
+        f"{listing(options)}.",
+        ("it marks a miss", use_code(draft.reading, str(draft.choice), label)),
+        ("it is an option", Option("options", _with_option(draft, label))),
     )
 
 
-def _where(draft: Draft, rows: np.ndarray) -> str:
+def _with_option(draft: Draft, label: str) -> list[str]:
+    """The options as they were given, and one more."""
+    names = draft.reading.labels[str(draft.choice)]
+    given = [own if own == name else f"{name}={own}" for own, name in names.items() if name]
+    return [*given, label]
+
+
+def _rows_filled(draft: Draft, rows: np.ndarray) -> str:
     first = draft.table.place(int(rows.argmax()))
     return f"fills {counted(int(rows.sum()), 'row')} (first: {first})"
-
-
-def _is_usual_code(label: str) -> bool:
-    return label in ("-1", "0") or bool(_NINES.fullmatch(label) or _MISS_WORD.fullmatch(label))
 
 
 def _suspects(
@@ -150,7 +162,7 @@ def _suspects(
     repeated = counts[counts > 1]
     rest_frequent = len(repeated) > max(1, len(labels) / 2) and repeated.min() >= 5
     for i, label in enumerate(labels):
-        is_code = label == "-1" if is_maze else _is_usual_code(label)
+        is_code = label == "-1" if is_maze else is_usual_miss(label)
         is_scarce = counts[i] * 20 < np.median(counts)
         stray = (is_scarce and not is_code) or (words[i] and sum(words) == 1)
         stray = stray or (counts[i] == 1 and rest_frequent) or _stands_apart(label, labels)
@@ -158,7 +170,7 @@ def _suspects(
             yield i, ", never with an outcome"
         elif constant[i] and counts[i] > 1 and (is_code or (counts[i] >= 20 and not is_maze)):
             yield i, ", always with the same outcome"
-        elif stray or (constant[i] and is_code) or _MISS_WORD.fullmatch(label):
+        elif stray or (constant[i] and is_code) or MISS_WORD.fullmatch(label):
             yield i, ""
         elif is_code and (is_scarce or _is_rare(counts, i)) and not _is_option(draft, codes, i):
             yield i, ", and nothing shows that it is chosen for its outcomes"
@@ -180,14 +192,14 @@ def _stands_apart(label: str, labels: tuple[str, ...]) -> bool:
     rest = [float(other) for other in labels if other != label and cells.is_numeral(other)]
     if label == "-1":
         return min(rest, default=1) >= 1
-    return bool(_NINES.fullmatch(label)) and abs(float(label)) > 2 * max(map(abs, rest), default=0)
+    return label in KEY_NINES and abs(float(label)) > 2 * max(map(abs, rest), default=0)
 
 
-def _shifted_codes(draft: Draft) -> Iterator[str]:
+def _shifted_codes(draft: Draft) -> Iterator[Doubt]:
     name, roles, subject = str(draft.choice), draft.roles, draft.timeline.subject
     labels, codes = draft.encoded.columns[name].labels, draft.encoded.values[name]
     from_zero = labels == tuple(map(str, range(len(labels))))
-    if len(labels) < 3 or not from_zero or name in draft.encoded.declared:
+    if len(labels) < 3 or not from_zero:
         return
     used = np.zeros((subject.max() + 1, len(labels) + 1), bool)
     used[subject, codes] = True
@@ -200,8 +212,9 @@ def _shifted_codes(draft: Draft) -> Iterator[str]:
     texts_of, texts = draft.table.texts(roles["subject"][0])
     names = [texts[i] for i in texts_of[first_rows(subject)[low]]]
     shifted = f"`{roles[name][0]}` + `{roles['subject'][0]}`.isin({names})"
-    yield (
+    yield doubt(
         f"Some subjects ({listing(names, 4)}) choose from 0 to {labels[-2]}, and the others from 1 "
-        f"to {labels[-1]}. If those are the same options, use {use_column(name, shifted)}; if "
-        f"there are {len(labels)}, {option('--options', ','.join(labels))}."
+        f"to {labels[-1]}.",
+        ("those are the same options", use_column(name, shifted)),
+        (f"there are {len(labels)}", Option("options", list(labels))),
     )

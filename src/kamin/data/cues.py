@@ -7,16 +7,18 @@ import numpy as np
 
 from kamin.core.columns import Column, Cues, InUse, Timing, cue_sizes
 from kamin.core.timing import Schedule, timing_sizes
-from kamin.data.encoding import JOIN, Encoded, listed_labels
-from kamin.data.options import MOST_ONE_HOT_LABELS, as_list, option
+from kamin.data.doubts import ambiguous, doubt, use_column
+from kamin.data.encoding import JOIN, Encoded
+from kamin.data.options import MOST_ONE_HOT_LABELS, as_list
+from kamin.data.reading import CueWay, Reading
 from kamin.data.roles import Roles, combined, first_rows
 from kamin.errors import InputError, listing
 from kamin.io import cells
 from kamin.io.table import Table
 
-_SEPARATOR = re.compile(
-    r"\s*[|,;]\s*|(?<=\w)(?<![cC][sS])\s*\+\s*(?=\w)"
-)  # the + of CS+ joins nothing
+# The + of CS+ joins nothing.
+_SEPARATOR = re.compile(r"\s*[|,;]\s*|(?<=\w)(?<![cC][sS])\s*\+\s*(?=\w)")
+_STATED_WAYS = {"letters": CueWay.CAPITALS, "whole": CueWay.WHOLE}
 _CAPITALS = re.compile(r"[A-Z]*")
 
 
@@ -29,24 +31,41 @@ def _are_letters(labels: Sequence[str]) -> bool:
     return all(re.fullmatch("[A-Z]", label) for label in labels)
 
 
-def encode_cues(encoded: Encoded, roles: Roles, name: str, longest: int) -> None:
-    """Add the cues, and the columns that go with them. `longest` is the longest session."""
+def find_cue_ways(roles: Roles, name: str, listed: list[str]) -> dict[str, CueWay]:
+    """How each of a role's columns holds its cues. A simulated table has `listed` them."""
     table, columns = roles.table, roles[name]
-    listed = [] if name in roles.stated else list(listed_labels(table, name))
     parts = (part.partition(":") for part in as_list(roles.stated.get(name)))
-    ways = {table.find(column): way for way, _, column in parts if way in ("letters", "whole")}
-    shown: dict[str, np.ndarray] = {}
+    stated = {table.find(column): _STATED_WAYS[w] for w, _, column in parts if w in _STATED_WAYS}
+    ways = {}
     for column in columns:
-        way = ways.get(column, "")
-        if len(columns) > 1 and not way and not table.try_numbers(column)[1].any():
-            shown[column] = _intensities(table, column)
+        if column in stated:
+            ways[column] = stated[column]
+        elif len(columns) > 1 and not table.try_numbers(column)[1].any():
+            _check_intensities(table, column)
+            ways[column] = CueWay.INTENSITY
+        elif listed:
+            ways[column] = CueWay.CAPITALS if _are_letters(listed) else CueWay.JOINED
+        else:
+            ways[column] = _way_of_labels(table, column)
+    return ways
+
+
+def encode_cues(encoded: Encoded, roles: Roles, name: str, reading: Reading, longest: int) -> None:
+    """Add the cues, and the columns that go with them. `longest` is the longest session."""
+    table, listed = roles.table, list(reading.labels.get(name, ()))
+    shown: dict[str, np.ndarray] = {}
+    for column in roles[name]:
+        if reading.cues[column] == CueWay.INTENSITY:
+            shown[column] = np.nan_to_num(table.numbers(column))
             continue
-        codes, compounds = _compounds(table, column, way, listed)
+        codes, compounds = _compounds(table, column, reading.cues[column])
         found = [*listed, *cells.sorted_labels(list(set().union(*compounds) - set(listed)))]
         if not 0 < len(found) <= MOST_ONE_HOT_LABELS:
             raise InputError(
                 f"{table.name}, column {column!r}: there are {len(found):,} cues, but must be from "
-                f"1 to {MOST_ONE_HOT_LABELS:,}. Name another column with --column cues=NAME."
+                f"1 to {MOST_ONE_HOT_LABELS:,}. Name another column with ",
+                use_column(name, "NAME"),
+                ".",
             )
         for label in found:
             # Context A is not cue A.
@@ -65,46 +84,49 @@ def encode_cues(encoded: Encoded, roles: Roles, name: str, longest: int) -> None
             _encode_timing(encoded, roles, other, name, pattern)
 
 
-def _intensities(table: Table, column: str) -> np.ndarray:
-    values: np.ndarray = np.nan_to_num(table.numbers(column))
+def _check_intensities(table: Table, column: str) -> None:
+    values = np.nan_to_num(table.numbers(column))
     if values.min() >= 1 and values.max() > 1 and not (values % 1).any():
-        as_labels = option("--column", f"cues=whole:{column},...")
         raise InputError(
             f"{table.name}, column {column!r}, is never 0, so it holds numbered cues rather than "
-            f"the presence of one. To read it as labels, use {as_labels}. For an intensity, scale "
-            "it to at most 1."
+            "the presence of one. To read it as labels, use ",
+            use_column("cues", f"whole:{column},..."),
+            ". For an intensity, scale it to at most 1.",
         )
-    return values
 
 
-def _compounds(
-    table: Table, column: str, way: str, listed: list[str]
-) -> tuple[np.ndarray, list[list[str]]]:
+def _way_of_labels(table: Table, column: str) -> CueWay:
+    labels = [text for text in table.labels(column)[1] if not cells.is_miss(text)]
+    if any(map(_SEPARATOR.search, labels)):
+        return CueWay.SEPARATED
+    letters = _reads_as_letters(labels)
+    if letters is None:
+        question = doubt(
+            f"Column {column!r} holds {listing(labels, 6)}.",
+            ("each leading capital is a cue", use_column("cues", f"letters:{column}")),
+            ("each label is one cue", use_column("cues", f"whole:{column}")),
+        )
+        raise ambiguous(table, question)
+    return CueWay.LETTERS if letters else CueWay.WHOLE
+
+
+def _compounds(table: Table, column: str, way: CueWay) -> tuple[np.ndarray, list[list[str]]]:
     """A code for each row, and the cues of each code."""
-    codes, texts = table.texts(column)
-    if listed and not _are_letters(listed):
-        return codes, [text.split(JOIN) * bool(text) for text in texts]
-    if listed or way == "letters":
-        return codes, [list(_CAPITALS.match(text)[0]) for text in texts]  # type: ignore[index]
+    if way == CueWay.JOINED:
+        codes, texts = table.texts(column)
+        return codes, [text.split(JOIN) if text else [] for text in texts]
+    if way == CueWay.CAPITALS:
+        codes, texts = table.texts(column)
+        return codes, [list(_CAPITALS.findall(text)[0]) for text in texts]
     codes, texts = table.labels(column)
     texts = ["" if cells.is_miss(text) else text for text in texts]
-    if way == "whole":
-        return codes, [[text] * bool(text) for text in texts]
-    if any(map(_SEPARATOR.search, texts)):
+    if way == CueWay.SEPARATED:
         spelling: dict[str, str] = {}
         parts = [filter(None, _SEPARATOR.split(text)) for text in texts]
         return codes, [[spelling.setdefault(cells.label_key(p), p) for p in part] for part in parts]
-    letters = _reads_as_letters([text for text in texts if text])
-    if letters is None:
-        split, whole = (option("--column", f"cues={w}:{column}") for w in ("letters", "whole"))
-        raise InputError(
-            f"{table.name}, column {column!r}, can be read in more than one way. If each leading "
-            f"capital of {listing(filter(None, texts), 6)} is a cue, use {split}; if each label is "
-            f"one cue, {whole}."
-        )
-    if letters:
+    if way == CueWay.LETTERS:
         return codes, [list(text) for text in texts]
-    return codes, [[text] * bool(text) for text in texts]
+    return codes, [[text] if text else [] for text in texts]
 
 
 def _reads_as_letters(labels: Sequence[str]) -> bool | None:
@@ -138,7 +160,8 @@ def _encode_timing(
             schedules.append(Schedule.read(texts[codes[row]], present, bool(reinforced[row])))
             schedules[-1].check_single_presentations()
         except InputError as error:
-            raise InputError(f"{table.place(row)}, column {roles[name][0]!r}: {error}") from None
+            place = f"{table.place(row)}, column {roles[name][0]!r}: "
+            raise InputError(place, *error.parts) from None
     sizes = timing_sizes(schedules)
     encoded.columns[name] = Column(name, Timing(), labels, sizes=sizes)
     encoded.values[name] = np.array([s.stored(labels, sizes["rewards"]) for s in schedules])[kinds]

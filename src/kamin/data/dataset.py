@@ -8,23 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kamin.core.columns import Choice, Column, Cues, Label, Number, Occasional, Offered, Response
+from kamin.core.columns import Choice, Column, Cues, Label, Number, Occasional
 from kamin.core.model import Model
 from kamin.data import assumptions
-from kamin.data.checks import check_reading
-from kamin.data.cues import encode_cues
 from kamin.data.description import Description
-from kamin.data.draft import Draft, without_files
-from kamin.data.encoding import Encoded, encode, first_choice
+from kamin.data.doubts import Doubt, ambiguous
+from kamin.data.draft import Draft, make_draft
+from kamin.data.encoding import Encoded
+from kamin.data.find_columns import expected_names, trial_names
 from kamin.data.ignored import ignored_roles
-from kamin.data.offers import encode_offer
-from kamin.data.options import Reading, as_stored, option, settle
-from kamin.data.roles import Roles, combined, expected_names, find_roles, first_rows, varies_within
-from kamin.data.timeline import Timeline, find_timeline
-from kamin.errors import InputError, counted, listing
+from kamin.data.misses import check_coded_roles
+from kamin.data.options import ReadingOptions, settle
+from kamin.data.other_rows import without_other_rows
+from kamin.data.proposal import Proposal, propose
+from kamin.data.reading import Reading
+from kamin.data.roles import Roles, assign_columns, combined, first_rows, select_rows, varies_within
+from kamin.data.timeline import Timeline, divide_sessions, order_trials
+from kamin.errors import listing
 from kamin.io import cells
 from kamin.io.read_table import read_table
 from kamin.io.table import Table
+from kamin.remedies import Option
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,12 @@ class Dataset:
     roles: dict[str, list[str]]
     sessions: int
     notes: list[str]
-    reading: dict[str, Any]  # the options that it was read with, as a record stores them
-    carry: bool = False
-    order_doubt: str = ""  # why the order of a subject's sessions is only the likeliest, if it is
+    reading: Reading
+    order_doubt: Doubt | None = None  # why the order of sessions is only the likeliest, if it is
+
+    @property
+    def carry(self) -> bool:
+        return self.reading.carry
 
     @property
     def scored_per_cell(self) -> np.ndarray:
@@ -97,36 +104,43 @@ class Dataset:
         )
 
 
-def open_table(data: Any, models: Sequence[Model], reading: Reading) -> Table:
-    settle(reading)
+def open_table(data: Any, models: Sequence[Model], stated: ReadingOptions) -> Table:
+    settle(stated)
     kinds = {name: kind for model in models for name, kind in model.kinds.items()}
-    table = read_table(data, expected_names(kinds, reading), reading)
-    return replace(table, ignored=ignored_roles(table, models, reading))
+    check_coded_roles(kinds, stated)
+    table = read_table(data, expected_names(kinds, stated), stated, trial_names(stated))
+    return replace(table, ignored=ignored_roles(table, models, stated))
 
 
-def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str] = ()) -> Dataset:
-    """Find the roles, order the trials and encode them, or stop if the table is ambiguous."""
-    roles = find_roles(table, model.kinds, reading, type(model).__name__)
-    _drop_other_rows(roles, model)
-    carry = bool(reading.get("carry"))
-    timeline = find_timeline(roles, carry)
-    restarts = timeline.subject if carry else timeline.session
-    encoded = encode(roles, model.kinds, reading)
-    for name, kind in model.kinds.items():
-        if isinstance(kind, Offered):
-            encode_offer(encoded, roles, name, str(first_choice(model.kinds)), timeline.session)
-        elif isinstance(kind, Cues):
-            encode_cues(encoded, roles, name, int(np.bincount(restarts).max()))
-        elif isinstance(kind, Response) and roles[name]:
-            bad, needed = model.impossible(encoded.values[name])
-            problem = f"this model's noise needs a response that is {needed}, not {{cell}}."
-            roles.table.refuse(
-                bad, roles[name][0], f"{problem} Transform it, or choose another noise."
-            )
-    levels = _levels(roles, timeline, by)
-    check_reading(Draft(roles, timeline, encoded, list(levels), _flag(roles, "probe"), reading))
+def read_dataset(
+    table: Table, model: Model, stated: ReadingOptions, by: Sequence[str] = ()
+) -> Dataset:
+    """Propose a reading and apply it, or stop if the table is ambiguous."""
+    return accept(table, model, propose(table, model, stated, by), by)
+
+
+def accept(table: Table, model: Model, proposal: Proposal, by: Sequence[str] = ()) -> Dataset:
+    """The dataset of a proposal about which there is no doubt."""
+    if proposal.doubts:
+        raise ambiguous(table, *proposal.doubts)
+    return _in_order_of_play(table, model, proposal.draft, by, proposal.notes)
+
+
+def encode(table: Table, model: Model, reading: Reading, by: Sequence[str] = ()) -> Dataset:
+    """Apply a reading as it stands. Nothing is guessed or asked, and what does not fit it stops."""
+    roles = assign_columns(select_rows(table, reading.stated.get("where")), reading)
+    roles = without_other_rows(roles, model)
+    roles, timeline = order_trials(roles, divide_sessions(roles, reading.ordering), reading)
+    return _in_order_of_play(table, model, make_draft(roles, timeline, model, reading), by)
+
+
+def _in_order_of_play(
+    table: Table, model: Model, draft: Draft, by: Sequence[str], notes: Sequence[str] = ()
+) -> Dataset:
+    roles, timeline, encoded = draft.roles, draft.timeline, draft.encoded
+    levels, restarts = _levels(roles, timeline, by), timeline.restarts
     missing = {name: encoded.missing(name) for name in encoded.values}
-    scored, learns, missed = _flags(roles, model, encoded, missing)
+    scored, learns, missed = _row_flags(draft, model, missing)
     _check_assumptions(roles, model, encoded, ~missed, learns)
 
     # A table that is in order needs no copies.
@@ -161,15 +175,15 @@ def read_dataset(table: Table, model: Model, reading: Reading, by: Sequence[str]
         slot=np.arange(len(unit)) - first_rows(unit)[unit],
         roles={role: columns for role, columns in roles.columns.items() if columns},
         sessions=int(timeline.session.max()) + 1,
-        notes=list(dict.fromkeys([*table.notes, *_order_notes(roles, timeline, carry)])),
-        reading=as_stored(reading),
-        carry=carry,
+        notes=list(dict.fromkeys([*table.notes, *roles.notes, *notes, *_order_notes(draft)])),
+        reading=draft.reading,
         order_doubt=timeline.order_doubt,
     )
 
 
-def _order_notes(roles: Roles, timeline: Timeline, carry: bool) -> list[str]:
+def _order_notes(draft: Draft) -> list[str]:
     """The order of one subject's sessions, where a result rests on it or it is in doubt."""
+    roles, timeline, carry = draft.roles, draft.timeline, draft.reading.carry
     if timeline.session.max() == timeline.subject.max() or not (carry or timeline.order_doubt):
         return []
     in_order = timeline.order[np.sort(first_rows(timeline.session[timeline.order]))]
@@ -179,7 +193,7 @@ def _order_notes(roles: Roles, timeline: Timeline, carry: bool) -> list[str]:
     subject = _joined_text(roles.table, roles["subject"], rows)[0]
     sessions = listing(_joined_text(roles.table, columns, rows), 6)
     notes = [f"Sessions of subject {subject}, in order: {sessions}."]
-    return [*notes, timeline.order_doubt] if timeline.order_doubt else notes
+    return [*notes, timeline.order_doubt.evidence] if timeline.order_doubt else notes
 
 
 def _check_assumptions(
@@ -197,50 +211,11 @@ def _check_assumptions(
         assumptions.check_model(roles, model, encoded.values, learns)
 
 
-def _drop_other_rows(roles: Roles, model: Model) -> None:
-    """Leave out instructions and the like: rows with no response and no place in the order."""
-    table = roles.table
-    responses = [column for names in model.responses for name in names for column in roles[name]]
-    other = np.ones(len(table), bool)
-    for column in responses:
-        other &= table.blank(column)
-    if other.any():
-        given = [c for n, k in model.kinds.items() if not k.response for c in roles[n]]
-        if responses and len(table.files) > 1:
-            unanswered = (np.bincount(table.file, ~other) == 0)[table.file]
-            if first_choice(model.kinds) and not other.all():
-                _refuse_lost_file(table, unanswered, responses[0], given + roles["trial"])
-            table.notes.extend(
-                f"{table.files[file]} has nothing in column {responses[0]!r}."
-                for file in np.unique(table.file[unanswered])
-            )
-        places = [table.blank(c) for role in ("subject", "session", "trial") for c in roles[role]]
-        unplaced = np.any(places, axis=0) if places else False
-        if not first_choice(model.kinds):  # a row that lacks only its rating still teaches
-            unplaced = np.all([table.blank(column) for column in given], axis=0)
-        other &= unplaced
-    if other.all():
-        raise InputError(f"{table.name}: every cell that the model reads is blank.")
-    if other.any():
-        table.notes.append(f"Left out {counted(int(other.sum()), 'row')} with no trial.")
-        roles.table = table.take(~other)
-
-
-def _refuse_lost_file(table: Table, unanswered: np.ndarray, choice: str, rest: list[str]) -> None:
-    """Stop at a file that has no choices but otherwise holds trials."""
-    for column in rest if unanswered.any() else ():
-        if (lost := unanswered & ~table.blank(column)).any():
-            raise InputError(
-                f"{table.files[table.file[lost.argmax()]]} has trials, but nothing in column "
-                f"{choice!r}. If it calls that column something else, rename it; or leave it out "
-                f"with {without_files(table, lost)}."
-            )
-
-
-def _flags(
-    roles: Roles, model: Model, encoded: Encoded, missing: dict[str, np.ndarray]
+def _row_flags(
+    draft: Draft, model: Model, missing: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which rows are scored, which teach, and which are misses."""
+    roles, encoded = draft.roles, draft.encoded
     kinds = {name: encoded.columns[name].kind for name in encoded.columns if name in missing}
     missed = np.zeros(len(roles.table), bool)
     responses = [i for i, kind in enumerate(kinds.values()) if kind.response]
@@ -253,8 +228,8 @@ def _flags(
             missed |= missing[name] & ~roles.left_blank(roles[name][0])
     # A joint response needs all its parts, and a row is scored if it has any response.
     lacking = [np.any([missing[name] for name in names], axis=0) for names in model.responses]
-    scored = ~missed & ~_flag(roles, "forced") & ~np.all(lacking, axis=0)
-    learns = ~missed & ~_flag(roles, "probe")
+    scored = ~missed & ~roles.flag("forced") & ~np.all(lacking, axis=0)
+    learns = ~missed & ~draft.probe
     for i, (name, kind) in enumerate(kinds.items()):
         if kind.response:
             continue
@@ -265,24 +240,11 @@ def _flags(
             roles.table.refuse(
                 missing[name] & needed,
                 roles[name][0],
-                f"the {name} is missing. Fill it in, or leave such rows out with --where.",
+                f"the {name} is missing. Fill it in, or leave such rows out with ",
+                Option("where"),
+                ".",
             )
     return scored, learns, missed
-
-
-def _flag(roles: Roles, role: str) -> np.ndarray:
-    flag = np.zeros(len(roles.table), bool)
-    for column in roles[role]:
-        values, bad = roles.table.try_numbers(column)
-        example = f"{role}={roles.written(column, {})} == 'a'"
-        roles.table.refuse(
-            bad | ~np.isin(np.nan_to_num(values), (0, 1)),
-            column,
-            f"{{cell}} is neither true nor false. Say which rows are meant, as in "
-            f"{option('--column', example)}, or use --column {role}=none.",
-        )
-        flag |= values == 1
-    return flag
 
 
 def _joined_text(table: Table, columns: list[str], rows: np.ndarray) -> list[str]:

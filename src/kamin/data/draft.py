@@ -1,29 +1,31 @@
-"""What the checks look at: a table as it would be read if nothing were in doubt."""
+"""A table with a reading applied, still in its own order of rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from kamin.core.columns import Number
-from kamin.data.encoding import Encoded, first_choice
-from kamin.data.ignored import SIMULATED
-from kamin.data.options import Reading, option
+from kamin.core.columns import Cues, Number, Offered, Response
+from kamin.core.model import Model
+from kamin.data.cues import encode_cues
+from kamin.data.encoding import Encoded, encode_columns, first_choice
+from kamin.data.offers import encode_offer
+from kamin.data.reading import Reading
 from kamin.data.roles import Roles, varies_within
 from kamin.data.timeline import Timeline
+from kamin.data.vocabulary import SIMULATED
 from kamin.io.table import Table
 
 
 @dataclass(frozen=True)
 class Draft:
-    """The roles, order and values of a table, before any check."""
+    """The one encoding of a table. Doubts look at it, and a `Dataset` is made from it."""
 
+    reading: Reading
     roles: Roles
     timeline: Timeline
     encoded: Encoded
-    by: list[str]
-    probe: np.ndarray
-    reading: Reading
 
     @property
     def table(self) -> Table:
@@ -31,7 +33,7 @@ class Draft:
 
     @property
     def is_simulated(self) -> bool:
-        return SIMULATED in self.table.frame
+        return any(column in self.table.frame for column in SIMULATED)
 
     @property
     def choice(self) -> str | None:
@@ -44,11 +46,15 @@ class Draft:
         return [n for n, c in columns.items() if type(c.kind) is Number and not c.absent]
 
     @cached_property
+    def probe(self) -> np.ndarray:
+        return self.roles.flag("probe")
+
+    @cached_property
     def answered(self) -> np.ndarray:
         """The rows with a choice, or all rows if the model makes none."""
         return ~self.encoded.missing(self.choice) if self.choice else np.ones(len(self.table), bool)
 
-    def varying(self, names: set[str], most: float = np.inf) -> list[str]:
+    def varying(self, names: Collection[str], most: float = np.inf) -> list[str]:
         """The unused columns with one of these names that change within a session's trials."""
         found, rows = [], self.answered
         for column in self.table.matching(names):
@@ -60,12 +66,22 @@ class Draft:
         return found
 
 
-def use_column(role: str, text: str) -> str:
-    return option("--column", f"{role}={text}")
-
-
-def without_files(table: Table, rows: np.ndarray) -> str:
-    """The option that leaves out the files of some rows."""
-    column = table.from_path["file"]
-    codes, names = table.texts(column)
-    return option("--where", f"`{column}` not in {[names[i] for i in np.unique(codes[rows])]}")
+def make_draft(roles: Roles, timeline: Timeline, model: Model, reading: Reading) -> Draft:
+    """Encode each of a model's columns."""
+    encoded = encode_columns(roles, model.kinds, reading)
+    for name, kind in model.kinds.items():
+        if isinstance(kind, Offered):
+            choice = str(first_choice(model.kinds))
+            encode_offer(encoded, roles, name, choice, reading.offer, timeline.session)
+        elif isinstance(kind, Cues):
+            longest = int(np.bincount(timeline.restarts).max())
+            encode_cues(encoded, roles, name, reading, longest)
+        elif isinstance(kind, Response) and roles[name]:
+            bad, needed = model.impossible(encoded.values[name])
+            roles.table.refuse(
+                bad,
+                roles[name][0],
+                f"this model's noise needs a response that is {needed}, not {{cell}}. Transform "
+                "it, or choose another noise.",
+            )
+    return Draft(reading, roles, timeline, encoded)

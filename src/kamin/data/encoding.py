@@ -1,19 +1,20 @@
-"""The columns that a model reads, as arrays: labels to codes, and text to numbers."""
+"""The labels and numbers that a model reads, as arrays, exactly as a reading gives them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from kamin.core.columns import Block, Choice, Column, Kind, Label, Number, Numbers, Occasional
-from kamin.data.assumptions import assumed_options, check_unseen, stray_advice
-from kamin.data.misses import is_two_valued, miss_codes, takes_codes
-from kamin.data.options import MOST_ONE_HOT_LABELS, Reading, as_list, option
-from kamin.data.outcomes import read_outcome
+from kamin.data.doubts import use_column
+from kamin.data.options import MOST_ONE_HOT_LABELS
+from kamin.data.reading import Reading
 from kamin.data.roles import Roles
+from kamin.data.vocabulary import GOOD_OUTCOME
 from kamin.errors import InputError, listing
 from kamin.io import cells
 from kamin.io.table import Table
+from kamin.remedies import Option, Part
 
 JOIN = "|"  # between labels that share a cell
 
@@ -24,8 +25,6 @@ class Encoded:
 
     columns: dict[str, Column] = field(default_factory=dict)
     values: dict[str, np.ndarray] = field(default_factory=dict)
-    declared: set[str] = field(default_factory=set)  # columns whose labels were not inferred
-    unlisted: tuple[str, np.ndarray] | None = None  # a number that `options` lacks, and its rows
 
     def missing(self, name: str) -> np.ndarray:
         values = self.values[name]
@@ -43,32 +42,25 @@ def first_choice(kinds: Mapping[str, Kind]) -> str | None:
     return next((name for name, kind in kinds.items() if isinstance(kind, Choice)), None)
 
 
-def encode(roles: Roles, kinds: Mapping[str, Kind], reading: Reading) -> Encoded:
+def encode_columns(roles: Roles, kinds: Mapping[str, Kind], reading: Reading) -> Encoded:
     """Encode a model's labels and numbers. Offers, cues and timings are left as absent."""
-    encoded, table, choice = Encoded(), roles.table, first_choice(kinds)
+    encoded, table = Encoded(), roles.table
     for name, kind in kinds.items():
-        missing = _codes_of(roles, name, kind, reading)
+        is_plain = isinstance(kind, Label | Number | Numbers) and not isinstance(kind, Block)
         if kind.response and not roles[name]:
             encoded.put(name, kind, [], np.full(len(table), np.nan))
-        elif not (isinstance(kind, Label | Number | Numbers) and roles[name]) or isinstance(
-            kind, Block
-        ):
+        elif not (is_plain and roles[name]):
             encoded.columns[name] = Column(name, kind, ("",), absent=True)
         elif isinstance(kind, Label):
-            options = _options(reading.get("options")) if name == choice else {}
-            _encode_label(encoded, roles, name, kind, options, missing)
+            labels, codes = encode_label(roles, name, reading)
+            if not kind.index:
+                _check_few(roles, name, labels)
+            encoded.put(name, kind, labels, codes)
         elif isinstance(kind, Numbers):
             numbers = np.stack([table.numbers(column) for column in roles[name]], axis=1)
             encoded.put(name, kind, roles[name], numbers)
-        elif len(roles[name]) > 1:
-            total = option("--column", f"{name}=" + " + ".join(f"`{c}`" for c in roles[name]))
-            raise InputError(
-                f"The {name} is one number on each row. To add columns up, write {total}."
-            )
-        elif kind.response:
-            encoded.put(name, kind, [], table.numbers(roles[name][0], missing))
         else:
-            encoded.put(name, kind, [], read_outcome(roles, name, miss_codes(reading)))
+            encoded.put(name, kind, [], _encode_number(roles, name, kind, reading))
     for name in kinds:
         followers = [other for other in kinds if getattr(kinds[other], "like", None) == name]
         if followers:
@@ -76,45 +68,52 @@ def encode(roles: Roles, kinds: Mapping[str, Kind], reading: Reading) -> Encoded
     return encoded
 
 
-def _codes_of(roles: Roles, name: str, kind: Kind, reading: Reading) -> set[str]:
-    """The codes of a miss in a role's column. An expression has met them before it was computed."""
-    codes = miss_codes(reading)
-    if not codes or not takes_codes(kind) or all(c in roles.sources for c in roles[name]):
-        return set()
-    is_two_states = isinstance(kind, Label) and not kind.response and kind.count == 2
-    return set() if is_two_states and is_two_valued(roles.table, roles[name][0]) else codes
+def encode_label(roles: Roles, name: str, reading: Reading) -> tuple[list[str], np.ndarray]:
+    """A role's labels, and the place among them of each row's."""
+    names = reading.labels.get(name)
+    codes, found = held_labels(roles, name, reading, names or ())
+    if names is None:
+        labels = cells.sorted_labels([word for word in found if word])
+        return labels, recoded(codes, found, labels)
+    labels, named = list(dict.fromkeys(filter(None, names.values()))), names_of(found, names)
+    if None in named:
+        strays = np.array([meaning is None for meaning in named])[codes]
+        roles.table.refuse(strays, roles[name][0], *not_an_option(labels))
+    return labels, recoded(codes, [meaning or "" for meaning in named], labels)
 
 
-def _options(given: object) -> dict[str, str]:
-    """From each option's label in the table to its name in the results."""
-    if isinstance(given, Mapping):
-        pairs = [(cells.as_text(label), str(name)) for name, label in given.items()]
-    else:
-        parts = [item.rpartition("=") for item in as_list(given)]
-        pairs = [(label.strip(), name.strip() or label.strip()) for name, _, label in parts]
-    if len(dict(pairs)) < len(pairs) or len({name for _, name in pairs}) < len(pairs):
-        raise InputError("--options names an option twice.")
-    return dict(pairs)
+def not_an_option(options: Collection[str]) -> list[Part]:
+    return [
+        f"{{cell}} is not among the options {listing(options)}. Add it to ",
+        Option("options"),
+        ", or declare it a miss with ",
+        Option("missing"),
+        ".",
+    ]
 
 
-def listed_labels(table: Table, name: str) -> dict[str, str]:
-    """The labels that a simulated table lists, so that an option never chosen is not lost."""
-    column = table.find(f"{name}_labels")
-    lists = table.texts(column)[1] if column else []
-    return {label: label for text in lists if text for label in text.split(JOIN)}
+def names_of(found: list[str], names: Mapping[str, str]) -> list[str | None]:
+    """The name of each label, in whatever spelling. It is "" for a miss, and None for a stray."""
+    exact = {"": "", **names}
+    if all(word in exact for word in found):
+        return [exact[word] for word in found]
+    by_key = {cells.label_key(label): meaning for label, meaning in names.items()}
+    return [exact.get(word, by_key.get(cells.label_key(word))) for word in found]
 
 
-def _joined_labels(
-    table: Table, columns: list[str], options: Mapping[str, str], missing: set[str]
+def held_labels(
+    roles: Roles, name: str, reading: Reading, options: Collection[str]
 ) -> tuple[np.ndarray, list[str]]:
-    """Codes and labels of one column or of several together. A miss has the empty label."""
-    kept = {cells.label_key(label) for label in options}
-    codes, labels = np.zeros(len(table), np.int64), [""]
-    for i, column in enumerate(columns):
-        part, words = table.labels(column, apart=options)
-        keys = map(cells.label_key, words)
-        lost = [k in missing or (cells.is_miss(k) and k not in kept) for k in keys]
-        words = ["" if gone else word for word, gone in zip(words, lost, strict=True)]
+    """Codes and labels of a role's columns together. A miss has the empty label.
+
+    Each of `options` keeps its spelling, and is no miss even if it is a word such as None.
+    """
+    kept = {key for key in map(cells.label_key, options) if cells.is_miss(key)}
+    codes, labels = np.zeros(len(roles.table), np.int64), [""]
+    for i, column in enumerate(roles[name]):
+        lost = (cells.MISSES - kept).union(reading.misses.get(name, {}).get(column, ()))
+        part, words = roles.table.labels(column, apart=options)
+        words = ["" if cells.label_key(word) in lost else word for word in words]
         if i:
             pairs, part = np.unique(codes * len(words) + part, return_inverse=True)
             both = [(labels[pair // len(words)], words[pair % len(words)]) for pair in pairs]
@@ -123,64 +122,48 @@ def _joined_labels(
     return codes, labels
 
 
-def _encode_label(
-    encoded: Encoded,
-    roles: Roles,
-    name: str,
-    kind: Label,
-    options: dict[str, str],
-    missing: set[str],
-) -> None:
-    table, column = roles.table, roles[name][0]
-    listed = {} if name in roles.stated else listed_labels(table, name)
-    is_assumed, options = not options, assumed_options(roles, name, kind, options, listed)
-    codes, found = _joined_labels(table, roles[name], options or listed, missing)
-    if not set(filter(None, found)) <= set(listed):
-        listed = {}  # the column was recoded after the list was written
-    labels = [
-        *listed,
-        *cells.sorted_labels([word for word in found if word and word not in listed]),
-    ]
-    if options or listed:
-        encoded.declared.add(name)
-    if options:
-        by_key = {cells.label_key(label): meaning for label, meaning in options.items()}
-        named = [options.get(word) or by_key.get(cells.label_key(word), "") for word in found]
-        # A stray number is a code for a miss; a stray word is more likely a slip.
-        strays = [i for i, word in enumerate(found) if word and not named[i]]
-        if is_assumed:
-            table.refuse(np.isin(codes, strays), column, stray_advice(name, kind, options))
-        numeric = all(map(cells.is_numeral, [*filter(None, found), *by_key]))
-        if len(strays) > 1 or not numeric or not any(named):
-            table.refuse(
-                np.isin(codes, strays),
-                column,
-                f"{{cell}} is not among the options {listing(options)}. Add it to --options, or "
-                "declare it a miss with --missing.",
-            )
-        for i in strays:
-            if (codes == i).mean() > 1 / 3 or not set(options.values()) <= set(named):
-                held = ",".join(cells.sorted_labels(list(filter(None, found))))
-                table.refuse(
-                    codes == i,
-                    column,
-                    f"{{cell}} is not among the options {listing(options)}. If it marks a miss, "
-                    f"add {option('--missing', found[i])}; if it is an option, use "
-                    f"{option('--options', held)}.",
-                )
-            encoded.unlisted = found[i], codes == i
-            table.notes.append(f"{found[i]} is not among the options, so it is a miss.")
-        found, labels = named, list(dict.fromkeys(options.values()))
-        if is_assumed and not listed:
-            check_unseen(roles, name, labels, recoded(codes, found, labels))
-    if len(labels) > MOST_ONE_HOT_LABELS and not kind.index:
+def _check_few(roles: Roles, name: str, labels: list[str]) -> None:
+    if len(labels) <= MOST_ONE_HOT_LABELS:
+        return
+    remedies: list[Part] = [use_column(name, "NAME")]
+    if name == "stimulus":
+        remedies += [", or use ", use_column(name, None)]
+    raise InputError(
+        f"{roles.table.name}, column {roles[name][0]!r}: {len(labels):,} different labels are too "
+        f"many for the {name} (the limit is {MOST_ONE_HOT_LABELS:,}). Name another column with ",
+        *remedies,
+        ".",
+    )
+
+
+def _encode_number(roles: Roles, name: str, kind: Kind, reading: Reading) -> np.ndarray:
+    table, (column, *others) = roles.table, roles[name]
+    if others:
+        total = use_column(name, " + ".join(f"`{column}`" for column in roles[name]))
         raise InputError(
-            f"{table.name}, column {column!r}: {len(labels):,} different labels are too many for "
-            f"the {name} (the limit is {MOST_ONE_HOT_LABELS:,}). Name another column with "
-            f"--column {name}=NAME"
-            + (", or use --column stimulus=none." * (name == "stimulus") or ".")
+            f"The {name} is one number on each row. To add columns up, write ", total, "."
         )
-    encoded.put(name, kind, labels, recoded(codes, found, labels))
+    codes = reading.misses.get(name, {}).get(column, ())
+    values, bad = table.try_numbers(column, codes)
+    if bad.any():
+        if not kind.response and column not in roles.sources and np.isnan(values).all():
+            _refuse_words(table, name, column, bad)
+        table.numbers(column, codes)  # stops at the first
+    if column in roles.coded and not kind.response:
+        return np.where(roles.coded[column], np.nan, values)  # whatever the expression made of it
+    return values
+
+
+def _refuse_words(table: Table, name: str, column: str, bad: np.ndarray) -> None:
+    words = [word for word in table.labels(column)[1] if not cells.is_miss(word)]
+    good = next(filter(GOOD_OUTCOME.match, words), words[0])
+    table.refuse(
+        bad,
+        column,
+        "{cell} is not a number. Say which word counts as 1, as in ",
+        use_column(name, f"`{column}` == {good!r}"),
+        ".",
+    )
 
 
 def recoded(codes: np.ndarray, old: list[str] | tuple[str, ...], new: list[str]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Working out the expressions of `--where` and `--column`.
+"""Working out the expressions of the options `where` and `columns`.
 
 A stored fit carries its expressions, so they must be able to do nothing but compute. Nothing here
 runs them as Python: each kind of node that is allowed has its few lines.
@@ -23,6 +23,7 @@ from kamin.data.syntax import columns_of, parse, shown, with_methods
 from kamin.errors import InputError, listing, unknown
 from kamin.io import cells
 from kamin.io.table import Table
+from kamin.remedies import Option
 
 __all__ = ["evaluate", "with_methods"]
 
@@ -183,8 +184,10 @@ class _Evaluator:
         if isinstance(operand, Labels) and (words := np.isnan(numbers) & ~operand.blank).any():
             if operand.column:
                 problem = f"{{cell}} is not a number, which {shown(self.expression)} needs."
-                advice = "Correct it, leave it blank for a miss, or leave out the row with --where."
-                self.table.refuse(words, operand.column, f"{problem} {advice}")
+                advice = "Correct it, leave it blank for a miss, or leave out the row with "
+                self.table.refuse(
+                    words, operand.column, f"{problem} {advice}", Option("where"), "."
+                )
             raise self.error(f"{operand.texts[operand.codes[words.argmax()]]!r} is not a number")
         return numbers
 

@@ -8,10 +8,9 @@ import numpy as np
 from kamin.core.columns import Choice, Column, Cues, Number, Offered, Trial, cue_sizes
 from kamin.core.model import Model
 from kamin.core.timing import Schedule, timing_sizes
-from kamin.data.options import Reading
+from kamin.data.options import ReadingOptions, stated_roles
 from kamin.io.table import Table
 
-SIMULATED = "true_model"  # the column by which a table shows that kamin made it
 # Each role, and the value with which it says nothing.
 CUE_ROLES = {"wait": 0.0, "us_rate": 1.0, "timing": None}
 
@@ -25,9 +24,9 @@ def optional_roles(model: Model) -> list[str]:
     return ["offered"] if not has_offer and any(isinstance(k, Choice) for k in kinds) else []
 
 
-def ignored_roles(table: Table, models: Sequence[Model], reading: Reading) -> list[str]:
+def ignored_roles(table: Table, models: Sequence[Model], options: ReadingOptions) -> list[str]:
     """The roles that a table supplies and no model reads. In a comparison, one reader is enough."""
-    stated = {role.strip().lower() for role in reading.get("columns", {})}
+    stated = stated_roles(options)
     return [
         role
         for role in optional_roles(models[0])

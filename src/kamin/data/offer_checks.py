@@ -1,39 +1,43 @@
 """Doubts about which options were on offer, and what their values belong to."""
 
 import itertools
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
 
-from kamin.data.draft import Draft, use_column
+from kamin.data.doubts import Doubt, doubt, use_column
+from kamin.data.draft import Draft
 from kamin.data.encoding import recoded
 from kamin.data.offers import label_sets
-from kamin.data.options import option
+from kamin.data.vocabulary import LIKE_A_PICTURE, NOT_SHOWN
 from kamin.errors import listing
 from kamin.io import cells
-
-# Such columns describe the task or the response, and not what stood on each side.
-_NOT_SHOWN = re.compile(r"(?i)prob|reward|outcome|payoff|correct|wrong|better|worse|best|worst")
+from kamin.remedies import Option
 
 
-def offer_doubts(draft: Draft) -> Iterator[str]:
+def offer_doubts(draft: Draft, declared: Collection[str]) -> Iterator[Doubt]:
     """The first doubt only, because one statement of the offer settles them all."""
-    checks = (_ignored_offer, _listed_offer, _mirrored_pairs, _swapped_sides, _separate_sets)
-    return itertools.islice((doubt for check in checks for doubt in check(draft)), 1)
+    checks = [_ignored_offer(draft), _listed_offer(draft)]
+    if "stimulus" not in declared:
+        checks.append(_mirrored_pairs(draft))
+    checks.append(_swapped_sides(draft))
+    if draft.choice not in declared:
+        checks.append(_separate_sets(draft))
+    return itertools.islice(itertools.chain(*checks), 1)
 
 
-def _ignored_offer(draft: Draft) -> Iterator[str]:
+def _ignored_offer(draft: Draft) -> Iterator[Doubt]:
     if "offered" not in draft.roles.stated:
         for column in draft.varying({"offered"}):
-            yield (
+            yield doubt(
                 f"Column {column!r} lists the options on offer, but the model has no 'offered' "
-                "among its columns. Add it to them, or use --column offered=none."
+                "among its columns. If the offer matters, add it to them.",
+                ("not", use_column("offered", None)),
             )
 
 
-def _listed_offer(draft: Draft) -> Iterator[str]:
+def _listed_offer(draft: Draft) -> Iterator[Doubt]:
     name, roles = str(draft.choice), draft.roles
     keys = list(map(cells.label_key, draft.encoded.columns[name].labels))
     rows = np.flatnonzero(draft.answered)
@@ -56,21 +60,18 @@ def _listed_offer(draft: Draft) -> Iterator[str]:
             if count.min() == 0 or count.mean() > 1.1:
                 continue
             if np.any([holds_choice(column, rows) for column in group], axis=0).all():
-                yield (
+                yield doubt(
                     f"There are {len(keys)} options, but the choice is always the label in one of "
-                    f"the columns {listing(group)}. If only those are on offer, use "
-                    f"{use_column('offered', ','.join(group))}; if all are, --column offered=none."
+                    f"the columns {listing(group)}.",
+                    ("only those are on offer", use_column("offered", ",".join(group))),
+                    ("all are", use_column("offered", None)),
                 )
                 return
 
 
-def _mirrored_pairs(draft: Draft) -> Iterator[str]:
+def _mirrored_pairs(draft: Draft) -> Iterator[Doubt]:
     name, roles, encoded = str(draft.choice), draft.roles, draft.encoded
-    if (
-        not roles["stimulus"]
-        or roles["offered"]
-        or "stimulus" in {*roles.stated, *encoded.declared}
-    ):
+    if not roles["stimulus"] or roles["offered"] or "stimulus" in roles.stated:
         return
     column, shown = roles["stimulus"][0], encoded.columns["stimulus"].labels
     parts = [frozenset(map(cells.label_key, cells.label_parts(label))) for label in shown]
@@ -80,14 +81,14 @@ def _mirrored_pairs(draft: Draft) -> Iterator[str]:
     rows = draft.answered & ~encoded.missing("stimulus")
     met = pd.unique((encoded.values["stimulus"] * len(keys) + encoded.values[name])[rows])
     if all(keys[pair % len(keys)] in parts[pair // len(keys)] for pair in met):
-        yield (
-            f"Column {column!r} names the options in more than one order ({listing(shown, 4)}). If "
-            f"values belong to the options, use {use_column('offered', f'split:{column}')}; if "
-            f"each order has its own, {use_column('stimulus', column)}."
+        yield doubt(
+            f"Column {column!r} names the options in more than one order ({listing(shown, 4)}).",
+            ("values belong to the options", use_column("offered", f"split:{column}")),
+            ("each order has its own", use_column("stimulus", column)),
         )
 
 
-def _swapped_sides(draft: Draft) -> Iterator[str]:
+def _swapped_sides(draft: Draft) -> Iterator[Doubt]:
     name, table = str(draft.choice), draft.table
     labels, answered = draft.encoded.columns[name].labels, ~draft.encoded.missing(name)
     if "offered" in draft.roles.stated or draft.roles["offered"] or len(labels) < 2:
@@ -95,9 +96,9 @@ def _swapped_sides(draft: Draft) -> Iterator[str]:
     numeric = all(map(cells.is_numeral, labels))
     by_labels: dict[frozenset[str], list[tuple[str, np.ndarray, np.ndarray]]] = {}
     for column in draft.roles.unused:
-        pictures = re.search(r"(?i)stim|img|image|pic|item|option|symbol", column)
+        pictures = LIKE_A_PICTURE.search(column)
         numbers = table.looks_numeric(column)
-        if _NOT_SHOWN.search(column) or (numbers and numeric and not pictures):
+        if NOT_SHOWN.search(column) or (numbers and numeric and not pictures):
             continue
         if numbers and table.frame[column].iloc[:: len(table) // 5000 + 1].nunique() > 400:
             continue  # spares turning a long column of measurements into text
@@ -109,31 +110,31 @@ def _swapped_sides(draft: Draft) -> Iterator[str]:
         for (left, a, i), (right, b, j) in itertools.combinations(columns, 2):
             if (a[i[answered]] != b[j[answered]]).all():
                 offer = use_column("offered", f"{labels[0]}:{left},{labels[1]}:{right}")
-                yield (
+                yield doubt(
                     f"The choices are {listing(labels)}, while columns {left!r} and {right!r} swap "
-                    "their labels. If values belong to those labels, say which choice picks which "
-                    f"column, as in {offer}; if they belong to the responses, use "
-                    "--column offered=none."
+                    "their labels.",
+                    (f"values belong to those labels, and {labels[0]} picks {left!r}", offer),
+                    ("they belong to the responses", use_column("offered", None)),
                 )
                 return
 
 
-def _separate_sets(draft: Draft) -> Iterator[str]:
+def _separate_sets(draft: Draft) -> Iterator[Doubt]:
     name = str(draft.choice)
     labels, codes = draft.encoded.columns[name].labels, draft.encoded.values[name]
-    if name in draft.encoded.declared or "offered" in draft.roles.stated or len(labels) < 4:
+    if "offered" in draft.roles.stated or len(labels) < 4:
         return
-    signs = {"one session": draft.timeline.session}
+    signs = {"session": draft.timeline.session}
     if draft.roles["stimulus"]:
-        signs["one stimulus"] = draft.encoded.values["stimulus"] + 1
-    for (where, groups), remedy in zip(signs.items(), ("session", "stimulus"), strict=False):
+        signs["stimulus"] = draft.encoded.values["stimulus"] + 1
+    for scope, groups in signs.items():
         sets = label_sets(codes, groups, len(labels))
         several = [group for group in np.unique(sets) if (sets == group).sum() > 1]
         if len(several) > 1:
             named = [f"({listing(np.array(labels)[sets == group], 4)})" for group in several]
-            yield (
-                f"The choices fall into sets that never meet in {where}: {listing(named, 3)}. If "
-                f"only one set is on offer at a time, use --column offered={remedy}; if all are, "
-                f"{option('--options', ','.join(labels))}."
+            yield doubt(
+                f"The choices fall into sets that never meet in one {scope}: {listing(named, 3)}.",
+                ("only one set is on offer at a time", use_column("offered", scope)),
+                ("all are", Option("options", list(labels))),
             )
             return

@@ -1,14 +1,22 @@
 """Which options are on offer on each row, and which of them a response picked."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
 from kamin.core.columns import Column, Offered
-from kamin.data.encoding import JOIN, Encoded, recoded
-from kamin.data.options import MOST_ONE_HOT_LABELS, as_list, option
+from kamin.data.doubts import ambiguous, doubt, use_column
+from kamin.data.encoding import JOIN, Encoded, encode_label, recoded
+from kamin.data.options import MOST_ONE_HOT_LABELS, as_list
+from kamin.data.reading import Offer, Reading
 from kamin.data.roles import Roles
 from kamin.errors import InputError, listing
 from kamin.io import cells
+from kamin.remedies import Option
+
+# For each place on offer: a code for each row, and the option that each code puts there.
+Places = list[tuple[np.ndarray, list[str]]]
 
 
 def label_sets(codes: np.ndarray, groups: np.ndarray, labels: int) -> np.ndarray:
@@ -24,15 +32,13 @@ def label_sets(codes: np.ndarray, groups: np.ndarray, labels: int) -> np.ndarray
 
 
 def encode_offer(
-    encoded: Encoded, roles: Roles, name: str, choice: str, session: np.ndarray
+    encoded: Encoded, roles: Roles, name: str, choice: str, offer: Offer, session: np.ndarray
 ) -> None:
     """Add the offer to the encoded columns. `session` numbers each subject's sessions."""
-    mask, scope = None, roles.stated.get(name, "").lower()
+    mask, scope = None, offer.scope
     if roles[name]:
-        mask = _offer_from_columns(encoded, roles, name, choice)
-    elif scope in ("session", "stimulus"):
-        if scope == "stimulus" and not roles["stimulus"]:
-            raise InputError("--column offered=stimulus also needs --column stimulus=NAME.")
+        mask = _offer_from_columns(encoded, roles, name, choice, offer)
+    elif scope:
         groups = session if scope == "session" else encoded.values["stimulus"] + 1
         chosen = encoded.values[choice]
         # An option that a session never chose is still on offer if it goes with those it did.
@@ -47,99 +53,169 @@ def encode_offer(
         encoded.put(name, Offered(), list(labels), mask | ~mask.any(axis=1, keepdims=True))
 
 
-def _is_split(roles: Roles, name: str) -> bool:
-    return roles.stated.get(name, "").startswith("split:")
+def find_offer(
+    roles: Roles, name: str, kind: Offered, choice: str, reading: Reading, is_declared: bool
+) -> Offer:
+    """What is on offer, and how a choice picks from it. Its labels may have been declared."""
+    stated = roles.stated.get(name, "")
+    if not roles[name]:
+        if stated.lower() == "stimulus" and not roles["stimulus"]:
+            needed = use_column("stimulus", "NAME")
+            raise InputError("An offer that goes by the stimulus also needs ", needed, ".")
+        return Offer(scope=stated.lower() if stated.lower() in ("session", "stimulus") else "")
+    said, codes = encode_label(roles, choice, reading)
+    is_own = bool(kind.picks) and not stated and roles.has_own_name(name, kind)
+    split = is_own or stated.startswith("split:")
+    places = _places(roles, name, split)
+    options = _options_shown(roles, name, places, said if is_declared else [])
+    keys = [part.rpartition(":")[0] for part in as_list(stated)]
+    if is_own:
+        picks = list(kind.picks)
+        _check_own_codes(roles, name, choice, picks, said, codes)
+    elif keys and all(keys) and not split:
+        picks = list(map(cells.label_key, keys))
+    elif is_declared:
+        picks = []
+    else:
+        picks = _find_picks(roles, name, choice, said, codes, _slots(places, options), options)
+    return Offer(split=split, options=options, picks=picks)
 
 
-def _picks(encoded: Encoded, roles: Roles, name: str) -> tuple[str, ...]:
-    """The choice that picks each option in turn, if the column is one of the model's own."""
-    kind = encoded.columns[name].kind
-    is_own = name not in roles.stated and roles.has_own_name(name, kind)
-    return kind.picks if isinstance(kind, Offered) and is_own else ()
+def _cell_parts(roles: Roles, column: str, split: bool) -> tuple[np.ndarray, list[list[str]]]:
+    """A code for each row, and the options that each code lists."""
+    codes, texts = roles.table.labels(column)
+    parts = [cells.label_parts(text) if split else text.split(JOIN) for text in texts]
+    return codes, [[] if cells.is_miss(text) else p for text, p in zip(texts, parts, strict=True)]
 
 
-def _offer_from_columns(encoded: Encoded, roles: Roles, name: str, choice: str) -> np.ndarray:
-    """The mask of options on offer. The choice is recoded as the option that it picked."""
-    table, said = roles.table, encoded.columns[choice]
-    shown = []
+def _places(roles: Roles, name: str, split: bool) -> Places:
+    places = []
     for column in roles[name]:
-        codes, texts = table.labels(column)
-        is_split = _is_split(roles, name) or _picks(encoded, roles, name)
-        split = cells.label_parts if is_split else lambda text: text.split(JOIN)
-        parts = [[] if cells.is_miss(text) else split(text) for text in texts]
-        if picks := _picks(encoded, roles, name):
-            odd = np.array([len(part) != len(picks) for part in parts])[codes]
-            table.refuse(
-                odd & (encoded.values[choice] >= 0),
-                column,
-                f"{{cell}} must name the {len(picks)} options on offer, as 12 does. Correct it, or "
-                "leave such rows out with --where.",
-            )
+        codes, parts = _cell_parts(roles, column, split)
         for i in range(max(map(len, parts))):
-            shown.append((codes, [part[i] if i < len(part) else "" for part in parts]))
-    spelling = {cells.label_key(word): word for _, words in shown for word in words if word}
+            places.append((codes, [part[i] if i < len(part) else "" for part in parts]))
+    return places
+
+
+def _options_shown(roles: Roles, name: str, places: Places, declared: list[str]) -> list[str]:
+    spelling = {cells.label_key(word): word for _, words in places for word in words if word}
     options = cells.sorted_labels(list(spelling.values()))
-    if choice in encoded.declared and set(options) <= set(said.labels):
-        options = list(said.labels)
+    if options and set(options) <= set(declared):
+        options = declared
     if not 0 < len(options) <= MOST_ONE_HOT_LABELS:
         raise InputError(
-            f"{table.name}: the offered columns {listing(roles[name])} name {len(options):,} "
-            f"options, but must name from 1 to {MOST_ONE_HOT_LABELS:,}. Check --column offered."
+            f"{roles.table.name}: the offered columns {listing(roles[name])} name "
+            f"{len(options):,} options, but must name from 1 to {MOST_ONE_HOT_LABELS:,}. Name "
+            "others with ",
+            use_column(name, "NAME"),
+            ".",
         )
-    keys = list(map(cells.label_key, options))
-    slots = np.stack([recoded(c, list(map(cells.label_key, w)), keys) for c, w in shown], axis=1)
-    mask = np.zeros((len(table), len(options) + 1), bool)
-    np.put_along_axis(mask, slots, True, axis=1)
-    picked = _picked(encoded, roles, name, choice, slots, keys)
-    encoded.put(choice, said.kind, options, picked)
-    encoded.declared.add(choice)
-    return mask[:, :-1]
+    return options
+
+
+def _keys(labels: Iterable[str]) -> list[str]:
+    return list(map(cells.label_key, labels))
+
+
+def _slots(places: Places, options: list[str]) -> np.ndarray:
+    """Row x place: the number of the option that stands there, or -1."""
+    keys = _keys(options)
+    return np.stack([recoded(codes, _keys(words), keys) for codes, words in places], axis=1)
 
 
 def _picked(
-    encoded: Encoded, roles: Roles, name: str, choice: str, slots: np.ndarray, keys: list[str]
+    said: Iterable[str], codes: np.ndarray, slots: np.ndarray, options: list[str], picks: list[str]
 ) -> np.ndarray:
-    """The option chosen on each row, whether the choice is its label, its position or a key."""
-    table, codes = roles.table, encoded.values[choice]
-    said = list(map(cells.label_key, encoded.columns[choice].labels))
+    """The option that each row's choice picks, or -1 if it picks none."""
+    if picks:
+        place = recoded(codes, _keys(said), picks[: slots.shape[1]])
+        return np.where(place >= 0, slots[np.arange(len(slots)), place], -1)
+    label = recoded(codes, _keys(said), _keys(options))
+    return np.where((slots == label[:, None]).any(axis=1), label, -1)
 
-    def at_positions(positions: list[str]) -> np.ndarray:
-        position = recoded(codes, said, positions)
-        return np.where(position >= 0, slots[np.arange(len(slots)), position], -1)
 
-    parts = [part.rpartition(":") for part in as_list(roles.stated.get(name))]
-    if picks := _picks(encoded, roles, name):
-        readings = [at_positions(list(picks))]
-        table.refuse(
-            (codes >= 0) & (readings[0] < 0),
-            roles[choice][0],
-            f"this model reads the choice as {listing(picks)}, for the options of column "
-            f"{roles[name][0]!r} in turn, so {{cell}} has no meaning. Recode it with --column "
-            f"{choice}=EXPRESSION, or declare a miss with --missing.",
-        )
-    elif parts and all(key for key, _, _ in parts) and not _is_split(roles, name):
-        readings = [at_positions([cells.label_key(key) for key, _, _ in parts])]
-    else:
-        label = recoded(codes, said, keys)
-        readings = [np.where((slots == label[:, None]).any(axis=1), label, -1)]
-        if choice not in encoded.declared:
-            count = slots.shape[1]
-            readings += [at_positions([str(i + first) for i in range(count)]) for first in (1, 0)]
-    failures = [(codes >= 0) & (reading < 0) for reading in readings]
-    example = ",".join(f"KEY{i + 1}:{column}" for i, column in enumerate(roles[name]))
-    by_key = option("--column", f"offered={example}")
+def _use_keys(roles: Roles, name: str) -> Option:
+    keyed = (f"KEY{i}:{column}" for i, column in enumerate(roles[name], 1))
+    return use_column(name, ",".join(keyed))
+
+
+def _find_picks(
+    roles: Roles,
+    name: str,
+    choice: str,
+    said: list[str],
+    codes: np.ndarray,
+    slots: np.ndarray,
+    options: list[str],
+) -> list[str]:
+    """Whether a choice is an option's label, or its place counted from 1 or from 0."""
+    count = slots.shape[1]
+    ways = [[], [str(i + 1) for i in range(count)], [str(i) for i in range(count)]]
+    picked = [_picked(said, codes, slots, options, picks) for picks in ways]
+    failures = [np.count_nonzero((codes >= 0) & (option < 0)) for option in picked]
+    best = int(np.argmin(failures))
+    for other in range(best + 1, len(ways)):
+        if not failures[other] and (differ := picked[best] != picked[other]).any():
+            place = roles.table.first_place(differ, roles[choice][0])
+            cell = roles.table.cell(int(differ.argmax()), roles[choice][0])
+            question = doubt(
+                f"{place}: {cell!r} could be a label or a position.",
+                ("it is a label", Option("options", _keys(options))),
+                ("it is a position", _use_keys(roles, name)),
+            )
+            raise ambiguous(roles.table, question)
+    return ways[best]
+
+
+def _check_own_codes(
+    roles: Roles, name: str, choice: str, picks: list[str], said: list[str], codes: np.ndarray
+) -> None:
+    """Stop unless a column that is one of the model's own is coded as the model assumes."""
+    table, column = roles.table, roles[name][0]
+    cell, parts = _cell_parts(roles, column, split=True)
     table.refuse(
-        min(failures, key=np.sum),
-        roles[choice][0],
-        "{cell} is not one of the options on offer. Declare a miss with --missing, or say which "
-        f"response picks which column: {by_key}.",
+        np.array([len(part) != len(picks) for part in parts])[cell] & (codes >= 0),
+        column,
+        f"{{cell}} must name the {len(picks)} options on offer, as 12 does. Correct it, or leave "
+        "such rows out with ",
+        Option("where"),
+        ".",
     )
-    first, *others = [r for r, failed in zip(readings, failures, strict=True) if not failed.any()]
-    for other in others:
-        table.refuse(
-            first != other,
-            roles[choice][0],
-            "{cell} could be a label or a position. For a label, add "
-            f"{option('--options', ','.join(keys))}. For a position, write {by_key}.",
+    table.refuse(
+        (codes >= 0) & (recoded(codes, _keys(said), picks) < 0),
+        roles[choice][0],
+        f"this model reads the choice as {listing(picks)}, for the options of column {column!r} "
+        "in turn, so {cell} has no meaning. Recode it with ",
+        use_column(choice, "EXPRESSION"),
+        ", or declare a miss with ",
+        Option("missing"),
+        ".",
+    )
+
+
+def _offer_from_columns(
+    encoded: Encoded, roles: Roles, name: str, choice: str, offer: Offer
+) -> np.ndarray:
+    """The mask of options on offer. The choice is recoded as the option that it picked."""
+    said, codes = encoded.columns[choice], encoded.values[choice]
+    places = _places(roles, name, offer.split)
+    if strays := {key for _, words in places for key in _keys(words)} - {"", *_keys(offer.options)}:
+        raise InputError(
+            f"{roles.table.name} offers {listing(sorted(strays))}, which is not among the options "
+            f"{listing(offer.options)}."
         )
-    return first.astype(np.int32)
+    slots = _slots(places, offer.options)
+    picked = _picked(said.labels, codes, slots, offer.options, offer.picks)
+    roles.table.refuse(
+        (codes >= 0) & (picked < 0),
+        roles[choice][0],
+        "{cell} is not one of the options on offer. Declare a miss with ",
+        Option("missing"),
+        ", or say which response picks which column: ",
+        _use_keys(roles, name),
+        ".",
+    )
+    encoded.put(choice, said.kind, offer.options, picked.astype(np.int32))
+    mask = np.zeros((len(slots), len(offer.options) + 1), bool)
+    np.put_along_axis(mask, slots, True, axis=1)
+    return mask[:, :-1]

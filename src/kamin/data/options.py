@@ -1,84 +1,51 @@
-"""The options that say how a trial table is read, and the limits on its size."""
+"""The options that say how a trial table is read. Each is declared here or in `io.options`."""
 
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
-from kamin.errors import InputError, unknown
+from kamin.errors import InputError
+from kamin.io.options import Declared, FileOptions, Repeats, check_options
 
-MOST_ROWS = 50_000_000
-MOST_BYTES = 4 * 2**30  # of one file, once unpacked
-MOST_COLUMNS = 50_000
-MOST_CELLS = 1_000_000_000  # of one file
 MOST_ONE_HOT_LABELS = 1_000
+ANY_ROLE = ""  # stands for the role of a code that was given without one
 
 
-class Reading(TypedDict, total=False):
-    """Keywords of every function that reads trials. Each is the command's option of that name.
+class TrialOptions(TypedDict, total=False):
+    columns: Annotated[
+        Mapping[str, str | Sequence[str] | None],
+        Declared("ROLE=NAME", "A role's column, several, an expression, or none.", Repeats.PAIRS),
+    ]
+    where: Annotated[
+        str,
+        Declared(
+            "TEST",
+            "Use only these rows: \"phase == 'main'\".",
+            Repeats.TESTS,
+            example="rt > 0.2 and trial > 5",
+        ),
+    ]
+    missing: Annotated[
+        Any,
+        Declared("CODE", "What marks a miss: -1, or for one role, outcome=-1.", Repeats.VALUES),
+    ]
+    options: Annotated[
+        str | Sequence[Any] | Mapping[str, Any],
+        Declared("LABELS", "What can be chosen: 1,2,3 or go=2,nogo=1."),
+    ]
+    carry: Annotated[bool, Declared("", "Whether learning goes on from one session to the next.")]
 
-    Attributes:
-        columns: for each role a column, several, an expression, or "none" (`--column`).
-        where: an expression that is true for the rows to use.
-        missing: the codes of a missed response, such as -1.
-        options: the labels that can be chosen, or a mapping from their meaning to their label.
-        carry: whether what was learned is kept from one session to the next.
-        decimal: "." or ",", where a number such as 1,234 could be read either way.
-        encoding: of a text file that is not UTF-8.
-        sheet: the sheet of a workbook, or "all".
-    """
 
-    columns: Mapping[str, str | Sequence[str] | None]
-    where: str
-    missing: Any
-    options: str | Sequence[Any] | Mapping[str, Any]
-    carry: bool
-    decimal: str
-    encoding: str
-    sheet: str
+class ReadingOptions(TrialOptions, FileOptions, total=False):
+    """The keywords of every function that reads trials, and the flags of every such command."""
 
 
-def settle(reading: Reading) -> None:
+def settle(options: ReadingOptions) -> None:
     """Check the keywords. Those that are None are removed, so that no record of a run has them."""
-    for name, value in list(reading.items()):
-        if name not in Reading.__annotations__:
-            raise unknown("option", name, Reading.__annotations__)
-        if value is None:
-            del reading[name]  # type: ignore[misc]
-        elif name == "columns":
-            if not isinstance(value, Mapping) or not all(isinstance(role, str) for role in value):
-                raise InputError("columns maps roles to columns, as in {'choice': 'resp'}.")
-        elif name == "carry" and value not in (True, False):
-            raise InputError(f"carry is True or False, not {value!r}.")
-        elif Reading.__annotations__[name] is str and not isinstance(value, str):
-            example = ', as in "rt > 0.2 and trial > 5"' * (name == "where")
-            raise InputError(f"{name} must be text{example}, not a {type(value).__name__}.")
-
-
-def limit(source: object, size: int, most: int, what: str) -> None:
-    if size > most:
-        advice = (
-            "Leave out those that are not needed" if what == "columns" else "Split it by subject"
-        )
-        raise InputError(f"{source} is past the limit of {most:,} {what}. {advice}.")
-
-
-def option(flag: str, text: str) -> str:
-    """An option to paste into a shell. Column names may come in backticks, needed or not."""
-    if flag in ("--column", "--where"):
-        text = re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`""", lambda token: _bare(token[0]), text)
-    joint = "=" if flag == "--missing" or text.startswith("-") else " "
-    return f"{flag}{joint}{quoted(text)}"
-
-
-def quoted(text: str) -> str:
-    """Text that a shell passes on unchanged."""
-    return shlex.quote(text) if re.search(r'[$`\\"!]', text) else f'"{text}"'
-
-
-def _bare(token: str) -> str:
-    is_plain = re.fullmatch(r"`(?!(and|or|not|in|True|False)`)[^\W\d][\w.]*`", token)
-    return token[1:-1] if is_plain else token
+    check_options(options, ReadingOptions)
+    columns: object = options.get("columns", {})
+    if not isinstance(columns, Mapping) or not all(isinstance(role, str) for role in columns):
+        raise InputError("columns maps roles to columns, as in {'choice': 'resp'}.")
 
 
 def as_list(given: Any) -> list[str]:
@@ -92,13 +59,56 @@ def as_list(given: Any) -> list[str]:
     return [str(given)]
 
 
-def as_stored(reading: Reading) -> dict[str, Any]:
+def stated_roles(options: Mapping[str, Any], roles: Iterable[str] = ()) -> dict[str, str]:
+    """What `columns` says of each role, as text. A name is in lower case, or one of `roles`."""
+    stated = {}
+    for role, given in options.get("columns", {}).items():
+        name = role.strip() if role.strip() in roles else role.strip().lower()
+        text = given.strip() if isinstance(given, str) else ",".join(as_list(given))
+        stated[name] = "none" if text.lower() in ("", "none") else text
+    return stated
+
+
+def stated_codes(options: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The codes that `missing` gives to each role, and to `ANY_ROLE`."""
+    given = options.get("missing")
+    if isinstance(given, Mapping):
+        texts = [f"{role}={','.join(as_list(codes)) or 'none'}" for role, codes in given.items()]
+    elif isinstance(given, Iterable) and not isinstance(given, str):
+        texts = [",".join(as_list(item)) for item in given]
+    else:
+        texts = [",".join(as_list(given))]
+    found: dict[str, list[str]] = {}
+    for text in texts:
+        role = ANY_ROLE
+        for code in as_list(text):
+            if named := re.fullmatch(r"([^\W\d]\w*)\s*=\s*(.+)", code):
+                role, code = named.groups()  # and in choice=-1,9 the role goes on to the 9
+            codes = found.setdefault(role, [])
+            if code.lower() != "none" or role == ANY_ROLE:
+                codes.append(code)
+    return found
+
+
+def codes_as_list(codes: Mapping[str, Sequence[str]]) -> list[str]:
+    """The inverse of `stated_codes`."""
+    texts = list(codes.get(ANY_ROLE, ()))
+    for role, own in codes.items():
+        if role != ANY_ROLE:
+            texts += [f"{role}={code}" for code in own or ["none"]]
+    return texts
+
+
+def as_stored(options: ReadingOptions) -> dict[str, Any]:
     """The options as text, lists and mappings of text."""
-    stored: dict[str, Any] = dict(reading)
-    for name, value in reading.items():
-        if isinstance(value, Mapping):
+    stored: dict[str, Any] = dict(options)
+    for name, value in options.items():
+        if name == "missing":
+            stored[name] = codes_as_list(stated_codes(options))
+        elif isinstance(value, Mapping):
             stored[name] = {
-                k: v if isinstance(v, str) else ",".join(as_list(v)) for k, v in value.items()
+                key: item if isinstance(item, str) else ",".join(as_list(item))
+                for key, item in value.items()
             }
         elif not isinstance(value, str | bool):
             stored[name] = as_list(value)

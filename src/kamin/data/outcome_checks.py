@@ -1,35 +1,101 @@
 """Doubts about outcomes that are absent, or stand for an absent one."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from kamin.core.columns import Response
-from kamin.data.draft import Draft, use_column
-from kamin.data.options import option
-from kamin.data.outcomes import far_codes
+from kamin.data.doubts import Doubt, doubt, use_column
+from kamin.data.draft import Draft
+from kamin.data.misses import far_codes, use_code, use_codes
+from kamin.data.options import ANY_ROLE, stated_codes
+from kamin.data.roles import coded_rows
 from kamin.errors import counted
 from kamin.io import cells
 
 
-def outcome_doubts(draft: Draft) -> Iterator[str]:
+class KeptCode(NamedTuple):
+    """A code without a role that is also an outcome, and was read as a real one."""
+
+    label: str
+    column: str
+    rows: np.ndarray
+    is_extreme: (
+        bool  # as a code would be: beyond all the other outcomes, of which there are several
+    )
+
+
+def outcome_doubts(draft: Draft) -> Iterator[Doubt]:
     names = list(draft.encoded.columns)
     last_response = max(i for i, c in enumerate(draft.encoded.columns.values()) if c.kind.response)
     for name in draft.outcomes:
         # An outcome that comes before the response cannot simply be left out.
         yield from _blank_outcomes(draft, name, needed=names.index(name) < last_response)
         yield from _coded_outcomes(draft, name)
+        yield from _code_or_outcome(draft, name)
     for name, column in draft.encoded.columns.items():
         if isinstance(column.kind, Response) and draft.roles[name]:
             yield from _coded_outcomes(draft, name)
 
 
-def _blank_outcomes(draft: Draft, name: str, needed: bool) -> Iterator[str]:
+def kept_code_notes(draft: Draft) -> Iterator[str]:
+    for name in draft.outcomes:
+        for code in _kept_codes(draft, name):
+            yield (
+                f"In column {code.column!r}, {code.label} is read as a real {name}. To make it a "
+                f"missing one, give the code with its role: {name}={code.label}."
+            )
+
+
+def _kept_codes(draft: Draft, name: str) -> Iterator[KeptCode]:
+    stated = stated_codes(draft.reading.stated)
+    if name in stated or ANY_ROLE not in stated:
+        return
+    counts = draft.answered & ~draft.probe & ~draft.encoded.missing(name)
+    for column in draft.roles.behind(draft.roles[name][0]):
+        values = draft.table.try_numbers(column)[0]
+        for label in map(cells.label_key, stated[ANY_ROLE]):
+            # Nothing is a more usual outcome than 0.
+            if not cells.is_numeral(label) or not (code := float(label)):
+                continue
+            if (rows := counts & (values == code)).any():
+                rest = values[counts & ~rows & np.isfinite(values)]
+                is_varied = len(rest) > 0 and np.ptp(rest) > 0
+                is_extreme = is_varied and not rest.min() < code < rest.max()
+                yield KeptCode(label, column, rows, bool(is_extreme))
+
+
+def _code_or_outcome(draft: Draft, name: str) -> Iterator[Doubt]:
+    for code in _kept_codes(draft, name):
+        if code.is_extreme and not _is_for_responses(draft, code):
+            first = draft.table.place(int(code.rows.argmax()))
+            yield doubt(
+                f"The code for a miss, {code.label}, is also in column {code.column!r} on "
+                f"{counted(int(code.rows.sum()), 'trial')} (first: {first}).",
+                (f"it is a real {name}", use_codes(draft.reading, name, [])),
+                (f"it marks a missing {name}", use_codes(draft.reading, name, [code.label])),
+            )
+            return
+
+
+def _is_for_responses(draft: Draft, code: KeptCode) -> bool:
+    """Whether a code marks missed responses, and not also the outcomes that those would lack."""
+    missed = np.zeros(len(draft.table), bool)
+    for role, columns in draft.reading.misses.items():
+        if draft.encoded.columns[role].kind.response:
+            for column in columns:
+                missed |= coded_rows(draft.table, column, [code.label])
+    as_outcome = coded_rows(draft.table, code.column, [code.label])
+    return bool((missed & ~as_outcome).any())
+
+
+def _blank_outcomes(draft: Draft, name: str, needed: bool) -> Iterator[Doubt]:
     table, roles, column = draft.table, draft.roles, draft.roles[name][0]
     due = draft.answered & ~draft.probe
     blank = due & draft.encoded.missing(name)
     if blank.any():
-        blank &= table.blank(column)  # a code under --missing is explained
+        blank &= roles.left_blank(column)  # a code for a miss is explained
     if not blank.any():
         return
     present = due & ~draft.encoded.missing(name)
@@ -56,27 +122,29 @@ def _blank_outcomes(draft: Draft, name: str, needed: bool) -> Iterator[str]:
     filled = roles.written(column, dict.fromkeys(sources, ".fillna(0)"))
     probes = [f"({roles.written(probe, {})}) == 1" for probe in roles["probe"]]
     probes += [f"`{source}`.isna()" for source in sources]
-    yield (
-        f"{sign} If a blank means 0, use {use_column(name, filled)}; if those trials had no "
-        f"feedback, {use_column('probe', ' or '.join(probes))}."
+    yield doubt(
+        sign,
+        ("a blank means 0", use_column(name, filled)),
+        ("those trials had no feedback", use_column("probe", " or ".join(probes))),
     )
 
 
-def _coded_outcomes(draft: Draft, name: str) -> Iterator[str]:
+def _coded_outcomes(draft: Draft, name: str) -> Iterator[Doubt]:
     roles, column = draft.roles, draft.roles[name][0]
-    for code in far_codes(roles, column):
-        counts = draft.encoded.columns[name].kind.response | ~draft.probe
-        used = code.rows & draft.answered & counts & ~draft.encoded.missing(name)
-        # An expression that spells the number out has dealt with it.
-        if used.any() and not (column in roles.sources and code.label in column):
-            low, high = map(cells.as_text, (code.low, code.high))
-            first = draft.table.place(int(used.argmax()))
-            ends = cells.sorted_labels([low, high, code.label])
-            kept = roles.written(column, {code.column: f".clip({ends[0]}, {ends[-1]})"})
-            yield (
-                f"Column {code.column!r} lies from {low} to {high}, but for {code.label} on "
-                f"{counted(int(used.sum()), 'row')} (first: {first}). If that marks a missing "
-                f"{name}, use {option('--missing', code.label)}; if it is real, "
-                f"state the range: {use_column(name, kept)}."
-            )
-            return
+    for source in roles.behind(column):
+        for code in far_codes(draft.table, source):
+            counts = draft.encoded.columns[name].kind.response | ~draft.probe
+            used = code.rows & draft.answered & counts & ~draft.encoded.missing(name)
+            # An expression that spells the number out has dealt with it.
+            if used.any() and not (column in roles.sources and code.label in column):
+                low, high = map(cells.as_text, (code.low, code.high))
+                first = draft.table.place(int(used.argmax()))
+                ends = cells.sorted_labels([low, high, code.label])
+                with_range = roles.written(column, {source: f".clip({ends[0]}, {ends[-1]})"})
+                yield doubt(
+                    f"Column {source!r} lies from {low} to {high}, but for {code.label} on "
+                    f"{counted(int(used.sum()), 'row')} (first: {first}).",
+                    (f"that marks a missing {name}", use_code(draft.reading, name, code.label)),
+                    ("it is real", use_column(name, with_range)),
+                )
+                return

@@ -1,69 +1,64 @@
-"""Opening a fit's trials again, without asking what the fit has settled."""
+"""Reading a fit's trials again, without asking what the fit has settled."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kamin.core.model import Model
-from kamin.data.dataset import Dataset, open_table, read_dataset
-from kamin.data.dates import WAYS
-from kamin.data.description import Description
-from kamin.data.options import Reading, as_list
-from kamin.io.table import Table
-
-
-def read_again(
-    data: Any, model: Model, stored: Any, given: Reading, by: Sequence[str], read: Description
-) -> Dataset:
-    """Any of a fit's trials, from the user's own data. The arguments are those of `_reopen`."""
-    table, reading = _reopen(data, model, stored, given, read)
-    dataset, options = read_dataset(table, model, reading, by), read.labels.get("choice")
-    found = dataset.description().labels.get("choice", ())
-    if options and {*found} < {*options} and "offered" not in reading["columns"]:
-        # A part of the data may lack an option that entered the fit's softmax.
-        return read_dataset(table, model, reading | {"options": options}, by)
-    return dataset
+from kamin.data.dataset import Dataset, accept, encode, open_table
+from kamin.data.misses import roles_with_codes
+from kamin.data.options import ANY_ROLE, ReadingOptions, codes_as_list, stated_codes
+from kamin.data.proposal import propose
+from kamin.data.reading import Reading
+from kamin.io.read_table import read_table
 
 
 def read_own_copy(
-    frame: pd.DataFrame, model: Model, stored: Any, by: Sequence[str], read: Description
+    frame: pd.DataFrame, model: Model, reading: Reading, by: Sequence[str]
 ) -> Dataset:
-    """The input as a fit's `trials` has it, which is no longer in several files."""
-    roles, stated = read.roles, stored.get("columns", {})
-    columns = {role: roles[role] for role in ("subject",) if role in roles}
-    if re.match(r"[\d,]+ files in ", read.source) and stated.get("session") not in ("", "none"):
-        file = "path_file" if "path_file" in frame else "file"
-        keys = frame.filter({*roles.get("subject", ()), *roles.get("session", ())} - {file})
-        with_file = keys.assign(**{file: frame[file]})
-        if with_file.duplicated().sum() < keys.assign(_=0).duplicated().sum():
-            columns["session"] = list(dict.fromkeys([*roles.get("session", ()), file]))
-    return read_again(frame, model, stored, {"columns": columns}, by, read)
+    """The input as a fit's `trials` has it, where a column tells the file of each row."""
+    stated: Any = reading.stated
+    table = replace(read_table(frame, (), stated), from_path=reading.path_columns)
+    if "file" in reading.path_columns:
+        file, names = table.texts(reading.path_columns["file"])
+        table = replace(table, files=names, file=file.astype(np.int32))
+    if not reading.resolves(model.kinds):
+        # The fit was made, so whatever is in doubt was settled in favour of the likeliest.
+        reading = propose(table, model, stated).reading
+    return encode(table, model, reading, by)
 
 
-def _reopen(
-    data: Any, model: Model, stored: Reading, given: Reading, read: Description
-) -> tuple[Table, Reading]:
-    """The table, and the options to read it with.
-
-    Args:
-        data: the trials.
-        model: the one of the fit's models that is wanted.
-        stored: the options in the fit's record.
-        given: those of this call, which come first.
-        read: the fit's `Dataset.description`.
-    """
-    reading = stored | given
-    if read.sessions > read.subjects:
-        reading.setdefault("carry", False)
-    columns = {**stored.get("columns", {}), **given.get("columns", {})}
-    # A fit's own copy names its sessions anew, but their dates are written as they were.
-    for part in as_list(stored.get("columns", {}).get("session")):
-        way, _, name = part.partition(":")
-        if way in WAYS and name in (names := as_list(columns["session"])):
-            columns["session"] = [part if other == name else other for other in names]
-    reading["columns"] = columns
+def read_again(
+    data: Any, model: Model, fitted: Dataset, given: ReadingOptions, by: Sequence[str]
+) -> Dataset:
+    """Any of a fit's trials, from the user's own data. The `given` options come first."""
+    settled = _settled_options(fitted, model)
+    stated: Any = settled | given
+    stated["columns"] = {**settled.get("columns", {}), **given.get("columns", {})}
     # Another model of a comparison may have been the one to read a role.
-    return replace(open_table(data, [model], reading), ignored=()), reading
+    table = replace(open_table(data, [model], stated), ignored=())
+    proposal = propose(table, model, stated, by)
+    options = {column.name: column.labels for column in fitted.columns}.get("choice", ())
+    found = proposal.draft.encoded.columns.get("choice")
+    if found and set(found.labels) < set(options) and "offered" not in stated["columns"]:
+        # A part of the data may lack an option that entered the fit's softmax.
+        proposal = propose(table, model, stated | {"options": options}, by)
+    return accept(table, model, proposal, by)
+
+
+def _settled_options(fitted: Dataset, model: Model) -> dict[str, Any]:
+    """The fit's options, and those of its decisions that a part of the data could not show."""
+    reading = fitted.reading
+    options = dict(reading.stated)
+    if fitted.sessions > fitted.cells["subject"].nunique():
+        options["carry"] = reading.carry
+    known = (ANY_ROLE, *roles_with_codes(model.kinds))
+    codes = {role: own for role, own in stated_codes(options).items() if role in known}
+    if ANY_ROLE in codes and "outcome" in known:
+        codes["outcome"] = reading.codes_of("outcome")
+    if "missing" in options:
+        options["missing"] = codes_as_list(codes)
+    return options

@@ -8,6 +8,7 @@ import numpy as np
 from kamin.data.dataset import Dataset
 from kamin.data.options import as_list
 from kamin.errors import InputError, listing
+from kamin.remedies import Option
 
 USUAL_PREFIXES = {
     "payoffs": ("payoff", "reward", "outcome"),
@@ -30,7 +31,7 @@ def find_schedule(
 ) -> Schedule | None:
     """The named columns, or else the first usual ones that explain the recorded outcomes."""
     if payoffs and probabilities:
-        raise InputError("Give either --payoffs or --probabilities.")
+        raise InputError("Give either ", Option("payoffs"), " or ", Option("probabilities"), ".")
     options = next(column.labels for column in dataset.columns if column.name == choice)
     if not (payoffs or probabilities):
         found = (_schedule(dataset, choice, *usual) for usual in _usual(dataset, options))

@@ -47,9 +47,10 @@ class Outcome:
     steps: tuple[int, int] | None = None  # it comes on one of these, drawn at random
 
     def details(self, before_size: str) -> str:
-        size = f"{before_size}{_number(self.size)}" * (self.size != 1)
-        chance = f"@{_number(self.probability)}" * (self.probability != 1)
-        return size + chance + f"*{_number(self.rate)}" * (self.rate != 1)
+        size = f"{before_size}{_number(self.size)}" if self.size != 1 else ""
+        chance = f"@{_number(self.probability)}" if self.probability != 1 else ""
+        rate = f"*{_number(self.rate)}" if self.rate != 1 else ""
+        return size + chance + rate
 
 
 @dataclass(frozen=True)
@@ -75,14 +76,15 @@ class TrialType:
         # Two cues such as U and S must not read as a word.
         periods = [re.sub(r"(?<=[UC])S(?![^(]*\))", "(S)", text) for text in periods]
         if us is None:
-            ending = "-" * (not self.probe or not periods)
+            ending = "" if self.probe and periods else "-"
         elif not self.later and us.period == len(periods) - 1 and not periods[-1]:
             periods, ending = periods[:-1], f"+{us.details('')}{_span(us.steps)}"
         else:
             for each in self.outcomes:
                 periods[each.period] += f"(US{each.details('=')}){_span(each.steps)}"
             ending = ""
-        return "#" * self.probe + ">".join(periods) + ending
+        mark = "#" if self.probe else ""
+        return mark + ">".join(periods) + ending
 
     def __str__(self) -> str:
         return f"{self.count}{self.label}" if self.count != 1 else self.label
@@ -131,8 +133,9 @@ class Phase:
             for field in fields(self)[2:]
             if getattr(self, field.name) != field.default
         ]
-        braces = f" {{{', '.join(options)}}}" * bool(options)
-        return ("!" * self.shuffled + "/".join(map(str, self.trials)) + braces).strip()
+        braces = f" {{{', '.join(options)}}}" if options else ""
+        mark = "!" if self.shuffled else ""
+        return (mark + "/".join(map(str, self.trials)) + braces).strip()
 
 
 @dataclass(frozen=True)
@@ -174,6 +177,8 @@ class Design:
             new = [
                 f"{name}={value}" for name, value in group.settings if settings.get(name) != value
             ]
-            lines += [f"@{', '.join(new)}"] * bool(new) + [str(group)]
+            if new:
+                lines.append(f"@{', '.join(new)}")
+            lines.append(str(group))
             settings = dict(group.settings)
         return "\n".join(lines)

@@ -107,7 +107,8 @@ def _phase(scanner: Scanner, values: dict[str, float], configural: bool) -> Phas
             cues = _cues(item[2])
             if len(set(cues)) < len(cues):
                 raise scanner.error("A cue is repeated in this compound.", scanner.start)
-            cues += ["&".join(cues)] * (configural and len(cues) > 1)
+            if configural and len(cues) > 1:
+                cues.append("&".join(cues))
             items.append((int(item[1] or 1), tuple(map(Cue, cues)), (item[3] or "").count("+")))
         scanner.need(r"/|(?=\||$)", "Expected trials such as 10AB+, or rand, lambda= or beta=.")
     if "beta" in own and not values["beta"]:

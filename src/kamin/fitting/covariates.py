@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from kamin.data.dataset import Dataset
-from kamin.data.options import Reading
-from kamin.data.roles import first_rows, usual_keys
+from kamin.data.doubts import use_column
+from kamin.data.options import ReadingOptions
+from kamin.data.roles import first_rows
+from kamin.data.vocabulary import COVARIATE_CODES, LABEL_NAMES, LASTING_NAMES, usual_keys
 from kamin.errors import InputError, counted, listing, unknown
 from kamin.io import cells
 from kamin.io.read_table import read_table
@@ -19,12 +21,9 @@ from kamin.io.sheets import name_key
 from kamin.io.table import Table
 from kamin.parameters.formula_terms import SPELLING
 from kamin.parameters.formulas import Formula
+from kamin.remedies import Option
 
-# Under these names, numbers other than 0 and 1 are codes and not amounts.
-LASTING_NAMES = "group grp cohort diagnosis dx sex gender genotype strain"  # a subject has one
-LABEL_NAMES = f"{LASTING_NAMES} condition cond session visit site arm treatment drug"
 MOST_CODES = 5
-MISSING_CODES = (-9999, -999, -99, 99, 888, 999, 9999)
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,16 @@ class Covariates:
     """Finds each variable, before the trials are read and after."""
 
     def __init__(
-        self, formulas: Sequence[Formula], trials: Table, given: Any, reading: Reading
+        self, formulas: Sequence[Formula], trials: Table, given: Any, reading: ReadingOptions
     ) -> None:
         self._formulas = formulas
         self._names = list(dict.fromkeys(name for f in formulas for name in f.variables))
         self.table = None
         if given is not None:
             if not self._names:
-                raise InputError('Covariates need a formula, as in --formula "alpha ~ age".')
+                raise InputError(
+                    "Covariates need a formula, as in ", Option("formula", "alpha ~ age"), "."
+                )
             self.table = _read(given, self._names, reading)
         self.columns: dict[str, str] = {}  # of the trial table
         for name in self._names:
@@ -97,11 +98,10 @@ class Covariates:
                 keys.append(self.columns[name])
         table = pd.DataFrame(frame, index=subjects.index)
         centres = centres_of(table, subjects, self._formulas)
-        notes += [
-            f"{name} is a number, centred at {at:.4g}."
-            + f" If it codes labels, write C({name})." * _like_codes(table[name].to_numpy())
-            for name, at in centres.items()
-        ]
+        for name, centre in centres.items():
+            notes.append(f"{name} is a number, centred at {centre:.4g}.")
+            if _like_codes(table[name].to_numpy()):
+                notes[-1] += f" If it codes labels, write C({name})."
         kept = replace(dataset, cells=dataset.cells[list(dict.fromkeys(keys))])
         return kept, Variables(table, centres, notes, levels)
 
@@ -131,7 +131,9 @@ class Covariates:
             hint = f" It has {listing(spare, 5)} instead; 007 is not 7." if len(spare) else ""
             raise InputError(
                 f"{table.name} has no row for subject {listing(lost, 5)}.{hint} Correct the ids, "
-                "or leave those subjects out with --where."
+                "or leave those subjects out with ",
+                Option("where"),
+                ".",
             )
         if len(spare):
             count = counted(len(spare), "subject")
@@ -147,20 +149,22 @@ class Covariates:
             marked = np.zeros(len(table), bool)
             marked[rows[bad]] = True
             whose = f"subject {listing(subjects[bad].unique(), 5)}"
-            table.refuse(marked, column, f"{problem} or leave out {whose} with --where.")
+            table.refuse(
+                marked, column, f"{problem} or leave out {whose} with ", Option("where"), "."
+            )
 
         refuse(
             table.blank(column)[rows],
             "the formula needs a value, and words such as NA and None are none. Fill it in,",
         )
         numbers, bad = (array[rows] for array in table.try_numbers(column))
-        coded = np.isin(numbers, MISSING_CODES)
+        coded = np.isin(numbers, COVARIATE_CODES)
         refuse(
             coded & (np.abs(numbers) > 2 * np.abs(numbers[~coded & ~bad]).max(initial=0)),
             "{cell} looks like the code for a missing value. Fill it in,",
         )
         words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name) if _like_codes(numbers) else []
-        is_label = any(name_key(word) in LABEL_NAMES.split() for word in (name, *words))
+        is_label = any(name_key(word) in LABEL_NAMES for word in (name, *words))
         is_label |= any(name in formula.labelled for formula in self._formulas)
         if bad.any():
             if not is_label and len(np.unique(numbers[~bad])) > 4:
@@ -195,7 +199,7 @@ def centres_of(
     }
 
 
-def _read(given: Any, names: Sequence[str], reading: Reading) -> Table:
+def _read(given: Any, names: Sequence[str], reading: ReadingOptions) -> Table:
     options: Any = {key: value for key, value in reading.items() if key in ("decimal", "encoding")}
     table = read_table(given, usual_keys("subject") | set(map(name_key, names)), options)
     return table if table.inputs else replace(table, files=["the table of covariates"])
@@ -214,13 +218,16 @@ def _changes(dataset: Dataset, name: str, column: str) -> bool:
     if 0 < len(changing) < min(len(counts), max(3, len(counts) / 10)):
         raise InputError(
             f"{name} changes within subject {listing(changing, 5)}, but within none of the "
-            "others. Correct it, or leave those rows out with --where."
+            "others. Correct it, or leave those rows out with ",
+            Option("where"),
+            ".",
         )
-    if len(changing) and name_key(name) in LASTING_NAMES.split():
+    if len(changing) and name_key(name) in LASTING_NAMES:
         ids = ",".join([column, *dataset.roles.get("subject", [])])
         raise InputError(
             f"{name} changes within subject {listing(changing, 5)}. If each {name} numbers its "
-            f'subjects anew, use --column "subject={ids}". If it does change within subjects, '
-            "give the column another name, such as condition."
+            "subjects anew, use ",
+            use_column("subject", ids),
+            ". If it does change within subjects, give the column another name, such as condition.",
         )
     return len(changing) > 0

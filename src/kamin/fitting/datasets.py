@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from kamin.core.model import Model
 from kamin.data.dataset import Dataset, open_table, read_dataset
-from kamin.data.options import Reading
-from kamin.data.roles import no_column
+from kamin.data.find_columns import no_column
+from kamin.data.options import ReadingOptions
 from kamin.errors import InputError
 from kamin.fitting.covariates import Covariates, Variables
 from kamin.fitting.outcome_scale import check_scale
@@ -24,7 +24,7 @@ class Datasets(NamedTuple):
 def read_for(
     requests: Sequence[Request],
     data: Any,
-    reading: Reading,
+    reading: ReadingOptions,
     by: Sequence[str] = (),
     formulas: Sequence[str] = (),
     covariates: Any = None,

@@ -1,10 +1,10 @@
 """What `run.json` says of one model's fit."""
 
 import math
-from typing import Any
 
 from msgspec import Struct
 
+from kamin.data.reading import Reading
 from kamin.parameters.priors import Link, Probit
 
 
@@ -77,7 +77,7 @@ class ModelRecord(Stored, frozen=True, kw_only=True):
     outcome_scale: float
     by: list[str]  # the columns that divide a subject's trials
     labels: list[str]  # the variables of its formulas that are labels, and not amounts
-    reading: dict[str, Any]
+    reading: Reading
     inputs: list[str]  # the columns of `trials` that came from the data
     flags: dict[str, int]  # how many fits have each
     notes: list[str]

@@ -17,7 +17,8 @@ from kamin.parallel.checkpoints import Stage
 def fit_dataset(spec: FitSpec, dataset: Dataset, variables: Variables) -> ModelFit:
     options = spec.options
     if dataset.order_doubt and options.validate and spec.method.will_validate(options.compared):
-        raise InputError(dataset.order_doubt)  # a forecast needs to know which trials are later
+        # A forecast needs to know which trials are later.
+        raise InputError(*dataset.order_doubt.parts())
     formulas = [spec.formula_of(name) for name in spec.parameters.free]
     how = [spec.name, spec.method.name, replace(options, progress=False), spec.parameters.shared]
     Stage(lambda: [how, formulas, variables.frame])  # a checkpoint of anything else is refused

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from kamin.data.options import MOST_BYTES, MOST_ROWS, limit
 from kamin.errors import InputError
 from kamin.io.cells import plain_floats
+from kamin.io.limits import MOST_BYTES, MOST_ROWS, limit
+from kamin.remedies import Option
 
 BLOCK = 2**22  # bytes. A file with more is large, and no row may have more.
 FEWEST_TO_PACK = 1000  # rows in the first block
@@ -101,8 +102,11 @@ def _blocks(path: Path, encoding: str) -> Iterator[tuple[bytes, int]]:
         rows += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
         raise InputError(
             f"{path}, row {rows + 1}: this is not {encoding.removesuffix('-sig')} text. Save it as "
-            "'CSV UTF-8', or name its encoding: --encoding cp1252 for Excel's plain CSV on Western "
-            "Windows, --encoding utf-16 for 'Unicode text'."
+            "'CSV UTF-8', or name its encoding: ",
+            Option("encoding", "cp1252"),
+            " for Excel's plain CSV on Western Windows, ",
+            Option("encoding", "utf-16"),
+            " for 'Unicode text'.",
         ) from None
 
 

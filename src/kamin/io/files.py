@@ -49,7 +49,10 @@ def find_files(sources: Iterable[str | os.PathLike[str]]) -> tuple[list[File], l
         else:
             matches = sorted(_matches(path), key=lambda file: natural_order(str(file.path)))
             tables = [file for file in matches if _is_table(file.path)]
-            skipped += [file.path for file in matches if not _is_table(file.path)]
+            if path.is_dir() and _is_bids_folder(path, tables):
+                tables = [file for file in tables if _may_hold_bids_trials(file.path, path)]
+            taken = {file.path for file in tables}
+            skipped += [file.path for file in matches if file.path not in taken]
             if not tables:
                 problem = "holds no table" if matches or path.exists() else "was not found"
                 raise InputError(
@@ -59,6 +62,22 @@ def find_files(sources: Iterable[str | os.PathLike[str]]) -> tuple[list[File], l
         for file in tables:
             found.setdefault(file.path.resolve(), file)
     return list(found.values()), skipped
+
+
+def bids_subject(path: Path) -> str | None:
+    """The label of a file such as sub-01/func/sub-01_task-go_events.tsv."""
+    named = re.fullmatch(r"(sub-([^\W_]+))_.*(events|beh)\.tsv", path.name)
+    return named[2] if named and named[1] in path.absolute().parts[-4:-1] else None
+
+
+def _is_bids_folder(folder: Path, tables: Iterable[File]) -> bool:
+    return any(bids_subject(t.path) and _may_hold_bids_trials(t.path, folder) for t in tables)
+
+
+def _may_hold_bids_trials(path: Path, folder: Path) -> bool:
+    """A BIDS folder also has derivatives and questionnaires, and signals beside the events."""
+    is_signal = re.search(r"_(physio|stim|channels|electrodes|aslcontext)\.tsv", path.name)
+    return path.relative_to(folder).parts[0].startswith("sub-") and not is_signal
 
 
 def _is_table(path: Path) -> bool:

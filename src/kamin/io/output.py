@@ -75,7 +75,7 @@ def check_folder(
         except InputError as error:
             raise InputError(
                 f"{folder / RECORD} was not written by this kamin, or was changed since, so the "
-                "folder is kept as it is. Move it, or choose another --out."
+                "folder is kept as it is. Move it, or write the results elsewhere."
             ) from error
         if run["holds"] != holds:
             raise _other_kind(folder, run["holds"])
@@ -112,8 +112,8 @@ def cache_folder() -> Path:
 
 def _other_kind(path: Path, holds: str) -> InputError:
     return InputError(
-        f"{path} holds results of another kind ({holds}), which would be lost. Choose another "
-        "--out."
+        f"{path} holds results of another kind ({holds}), which would be lost. Write these "
+        "elsewhere."
     )
 
 
@@ -126,7 +126,7 @@ def _spare_inputs(paths: Iterable[Path], inputs: Iterable[Path]) -> None:
 def _spare_foreign(path: Path, sha256: str | None) -> None:
     if path.is_dir() or (path.exists() and path.stat().st_size and file_hash(path) != sha256):
         reason = "was changed since kamin wrote it" if sha256 else "was not written by kamin"
-        raise InputError(f"{path} {reason}, so it is kept. Move it, or choose another --out.")
+        raise InputError(f"{path} {reason}, so it is kept. Move it, or write elsewhere.")
 
 
 def _receipt_places(path: Path) -> tuple[Path, Path]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,45 +12,41 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kamin.data.options import MOST_COLUMNS, MOST_ROWS, Reading, as_list, limit
-from kamin.data.roles import usual_keys
 from kamin.errors import InputError, counted, listing
 from kamin.io.cells import TEXT, as_text
-from kamin.io.files import File, find_files, shared_folder
-from kamin.io.sheets import SUMMARY_ROW, Sheet, name_key, read_sheets
+from kamin.io.files import File, bids_subject, find_files, shared_folder
+from kamin.io.limits import MOST_COLUMNS, MOST_ROWS, limit
+from kamin.io.options import FileOptions
+from kamin.io.sheets import SUMMARY_ROW, Names, Sheet, name_key, read_sheets
 from kamin.io.table import Table
-from kamin.io.wide import Names, long_frame, long_sheets
+from kamin.io.wide import long_frame, long_sheets
 
 _TEXT = dict.fromkeys([pa.string(), pa.large_string()], TEXT)
 _LENGTHENED = "Read a row for each subject, and a column for each trial."
 
 
-def read_table(data: Any, expected: Collection[str], reading: Reading) -> Table:
-    """Read a pandas or Polars frame, or one or more paths. `expected` helps to find a header."""
-    if reading.get("decimal", ".") not in (".", ","):
-        raise InputError("--decimal is either . or ,")
+def read_table(
+    data: Any, expected: Collection[str], options: FileOptions, names: Names | None = None
+) -> Table:
+    """Read a pandas or Polars frame, or one or more paths. `expected` helps to find a header.
+
+    With `names` it is a table of trials, which may be wide or lie in a BIDS folder.
+    """
     if isinstance(data, str | os.PathLike):
         data = [data]
     if isinstance(data, list | tuple) and all(isinstance(d, str | os.PathLike) for d in data):
-        table = _from_files(data, expected, reading)
+        table = _from_files(data, expected, options, names)
         pa.default_memory_pool().release_unused()  # or the parser's buffers stay for the whole run
     else:
-        table = _from_frame(data, expected, reading)
+        table = _from_frame(data, expected, options, names)
     if not len(table):
         raise InputError(f"{table.name} has a header but no rows. Export it again.")
     return table
 
 
-def _names(expected: Collection[str], reading: Reading) -> Names:
-    stated = {role.strip().lower(): given for role, given in reading.get("columns", {}).items()}
-    subject, session = (
-        {*usual_keys(role), *map(name_key, as_list(stated.get(role)))}
-        for role in ("subject", "session")
-    )
-    return Names(expected, subject, session)
-
-
-def _from_frame(data: Any, expected: Collection[str], reading: Reading) -> Table:
+def _from_frame(
+    data: Any, expected: Collection[str], options: FileOptions, names: Names | None
+) -> Table:
     if isinstance(data, pd.DataFrame):
         named = [name for name in data.index.names if name and name not in data.columns]
         frame = (data.reset_index(named) if named else data).reset_index(drop=True)
@@ -60,11 +57,17 @@ def _from_frame(data: Any, expected: Collection[str], reading: Reading) -> Table
     _limit(len(frame))
     limit("The table", frame.shape[1], MOST_COLUMNS, "columns")
     frame.columns = _unique(list(map(str, frame.columns)))
-    long = long_frame(frame, getattr(data, "index", frame.index), _names(expected, reading))
+    index = getattr(data, "index", frame.index)
+    long = long_frame(frame, index, expected, names) if names else None
     frame, rows = long or (frame, np.arange(len(frame), dtype=np.int32))
-    notes, decimal = [_LENGTHENED] * bool(long), reading.get("decimal")
     return Table(
-        frame, ["the table"], np.zeros_like(rows), rows + 1, decimal, notes=notes, wide=bool(long)
+        frame,
+        ["the table"],
+        np.zeros_like(rows),
+        rows + 1,
+        options.get("decimal"),
+        notes=[_LENGTHENED] if long else [],
+        wide=bool(long),
     )
 
 
@@ -75,17 +78,21 @@ def _limit(rows: int) -> None:
         )
 
 
-def _from_files(paths: Sequence[Any], expected: Collection[str], reading: Reading) -> Table:
+def _from_files(
+    paths: Sequence[Any], expected: Collection[str], options: FileOptions, names: Names | None
+) -> Table:
     files, skipped = find_files(paths)
     if not files:
         raise InputError("No data were given. Name a file or a folder.")
     sheets: list[tuple[File, Sheet]] = []
-    rows = 0
+    rows, notes, mentioned = 0, [], names.mentioned if names else ""
     for file in files:
-        for sheet in read_sheets(file.path, expected, reading, packed=True):
+        for sheet in read_sheets(file.path, expected, options, packed=True, mentioned=mentioned):
             sheets.append((file, sheet))
             _limit(rows := rows + len(sheet.lines))
-    if long := long_sheets(sheets, _names(expected, reading), reading):
+    long = long_sheets(sheets, expected, names) if names else None
+    if long:
+        notes.append(_LENGTHENED)
         sheets, skipped = long[0], skipped + long[1]
         _limit(sum(len(sheet.lines) for _, sheet in sheets))
     frame = _stacked([sheet for _, sheet in sheets])
@@ -93,34 +100,38 @@ def _from_files(paths: Sequence[Any], expected: Collection[str], reading: Readin
     packed = [name for name, kind in frame.dtypes.items() if is_text and kind != TEXT]
     for name in frame[packed].select_dtypes("category"):
         frame[name] = frame[name].cat.rename_categories(frame[name].cat.categories.astype(TEXT))
-    names = [sheet.name for _, sheet in sheets]
+    sources = [sheet.name for _, sheet in sheets]
     origin = np.repeat(np.arange(len(sheets), dtype=np.int32), [len(s.lines) for _, s in sheets])
 
     fields = {name: [f.fields.get(name, "") for f, _ in sheets] for f in files for name in f.fields}
     if len(sheets) > 1:
-        fields.setdefault("file", _short_names(names))
+        fields.setdefault("file", _short_names(sources))
     taken = {name_key(column) for column in frame}
+    if names and len(sheets) > 1 and "subject" not in {*fields, *names.stated}:
+        in_paths = [bids_subject(file.path) or "" for file, _ in sheets]
+        if all(in_paths) and taken.isdisjoint(names.subject):
+            fields = {"subject": in_paths, **fields}
     from_path = {name: f"path_{name}" if name_key(name) in taken else name for name in fields}
     for name, values in fields.items():
         frame[from_path[name]] = pd.Categorical(values).take(origin)
 
     table = Table(
         frame,
-        names,
+        sources,
         origin,
         np.concatenate([sheet.lines for _, sheet in sheets]).astype(np.int32),
-        reading.get("decimal"),
+        options.get("decimal"),
         semicolons=any(sheet.separator == ";" for _, sheet in sheets),
         from_path=from_path,
-        notes=[_LENGTHENED] * bool(long),
         wide=bool(long),
         packed=packed,
         inputs=[Path(path).expanduser() for path in paths] + [file.path for file in files],
     )
     if skipped:
         other = counted(len(skipped), "other file")
-        table.notes.append(f"Skipped {other}: {listing([path.name for path in skipped], 4)}.")
-    table = table.take(~_is_furniture(table))
+        notes.append(f"Skipped {other}: {listing([path.name for path in skipped], 4)}.")
+    furniture, about_totals = _find_furniture(table)
+    table = replace(table.take(~furniture), notes=notes + about_totals)
     table.frame.index = pd.RangeIndex(len(table))
     return table
 
@@ -178,14 +189,17 @@ def _is_empty(column: pd.Series) -> np.ndarray:
     return np.asarray((column.str.strip().array == "").to_numpy(bool, na_value=True))
 
 
-def _is_furniture(table: Table) -> np.ndarray:
-    """True for empty rows, repeats of the header, and a line of totals that ends a file."""
+def _find_furniture(table: Table) -> tuple[np.ndarray, list[str]]:
+    """True for empty rows, repeats of the header, and a line of totals that ends a file.
+
+    Each line of totals also gets a note.
+    """
     own = [c for c in table.frame if c not in table.from_path.values()]
     empty, header = np.arange(len(table)), np.arange(len(table))
     for column in own:
         text = table.frame[column]
         if not isinstance(text.dtype, pd.StringDtype) and column not in table.packed:
-            return np.zeros(len(table), bool)
+            return np.zeros(len(table), bool), []
         if len(empty) or len(header):
             cells = [
                 text if len(rows) == len(text) else text.iloc[rows] for rows in (empty, header)
@@ -195,7 +209,7 @@ def _is_furniture(table: Table) -> np.ndarray:
     furniture = np.zeros(len(table), bool)
     furniture[empty] = furniture[header] = True
 
-    rows = np.flatnonzero(~furniture)
+    rows, notes = np.flatnonzero(~furniture), []
     last = rows[np.flatnonzero(np.diff(table.file[rows], append=-1))]
     for row, cells in zip(last, table.frame.iloc[last][own].to_numpy(object), strict=True):
         filled = ((c, str(t)) for c, t in zip(own, cells, strict=True) if not pd.isna(t))
@@ -204,5 +218,5 @@ def _is_furniture(table: Table) -> np.ndarray:
             same = table.frame[column][table.file == table.file[row]] == text
             if same.sum() == 1:
                 furniture[row] = True
-                table.notes.append(f"Left out {table.place(row)}, which says {text.strip()!r}.")
-    return furniture
+                notes.append(f"Left out {table.place(row)}, which says {text.strip()!r}.")
+    return furniture, notes

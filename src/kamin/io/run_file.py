@@ -75,7 +75,7 @@ def read_run(folder: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(
             f"{folder} is not the whole folder of a fit or other result: {path} cannot be read "
-            f"({error.strerror}). Give the folder that --out named."
+            f"({error.strerror}). Give the folder that the results were written to."
         ) from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _changed(path) from error
@@ -106,5 +106,5 @@ def _record_hash(run: Mapping[str, Any]) -> str:
 def _changed(path: Path) -> InputError:
     return InputError(
         f"{path} is damaged, or was changed since kamin wrote it, so it is not used. Put the "
-        "original back, or make the results again with another --out."
+        "original back, or make the results again in another folder."
     )

@@ -36,7 +36,7 @@ def draft_in(folder: Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(
             f"Cannot write to {folder}: {error.strerror or error}. Close any program that has "
-            "the results open, or choose another --out."
+            "the results open, or write them elsewhere."
         ) from error
 
 

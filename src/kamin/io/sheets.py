@@ -15,12 +15,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kamin.data.options import MOST_BYTES, MOST_CELLS, MOST_COLUMNS, MOST_ROWS, Reading, limit
 from kamin.errors import InputError, listing, unknown
 from kamin.io.cells import as_text
 from kamin.io.delimited import open_text, read_columns, split, transposed
 from kamin.io.files import PARQUET, WORKBOOKS, suffix
+from kamin.io.limits import MOST_BYTES, MOST_CELLS, MOST_COLUMNS, MOST_ROWS, limit
+from kamin.io.options import FileOptions
 from kamin.io.write_table import restored
+from kamin.remedies import Option
 
 _HEADER_WITHIN = 100  # rows
 SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?|```", re.I)
@@ -37,25 +39,40 @@ class Sheet:
     separator: str = ""
 
 
+@dataclass(frozen=True)
+class Names:
+    """What is known of a table of trials before it is read. Columns go by their `name_key`."""
+
+    subject: Collection[str]  # the columns that could label a subject
+    session: Collection[str]
+    stated: Collection[str]  # the roles whose columns the user has named
+    mentioned: str  # the user's expressions, in which any other column may be named
+
+
 def name_key(name: object) -> str:
     """A column's name without its case, spaces and underscores."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
 
 def read_sheets(
-    path: Path, expected: Collection[str], reading: Reading, packed: bool = False
+    path: Path,
+    expected: Collection[str],
+    options: FileOptions,
+    packed: bool = False,
+    mentioned: str = "",
 ) -> list[Sheet]:
     """Read a file. The header is the row that has most of the `expected` name keys.
 
-    With `packed`, a large text file's columns may come as codes or floats.
+    With `packed`, a large text file's columns may come as codes or floats. One whose name key is
+    expected, or is within `mentioned`, keeps its spelling.
     """
     try:
         limit(path, path.stat().st_size, MOST_BYTES, "bytes")
         if suffix(path) in PARQUET:
             return [_read_parquet(path)]
         if suffix(path) in WORKBOOKS:
-            return _read_workbook(path, expected, reading.get("sheet"))
-        return [_read_text(path, expected, reading, packed)]
+            return _read_workbook(path, expected, options.get("sheet"))
+        return [_read_text(path, expected, options, packed, mentioned)]
     except (OSError, EOFError, zlib.error, pa.ArrowException, csv.Error) as error:
         if isinstance(error, MemoryError):
             raise
@@ -111,7 +128,11 @@ def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) ->
     if len(chosen) > 1 and wanted is None:
         raise InputError(
             f"{path} has several sheets that could hold the trials: {listing(chosen)}. Choose "
-            "one with --sheet NAME, or read each as a file of its own with --sheet all."
+            "one with ",
+            Option("sheet", "NAME"),
+            ", or read each as a file of its own with ",
+            Option("sheet", "all"),
+            ".",
         )
     sheets = []
     for name in chosen:
@@ -140,8 +161,10 @@ def _is_word(cell: str) -> bool:
     return len(cell) < 200 and any(map(str.isalpha, cell))
 
 
-def _read_text(path: Path, expected: Collection[str], reading: Reading, packed: bool) -> Sheet:
-    text = open_text(path, reading.get("encoding", "utf-8-sig"))
+def _read_text(
+    path: Path, expected: Collection[str], options: FileOptions, packed: bool, mentioned: str
+) -> Sheet:
+    text = open_text(path, options.get("encoding", "utf-8-sig"))
     if not text.data or text.data.isspace():
         raise InputError(f"{path} is empty. Export it again, or leave it out.")
     top = [line.decode(errors="ignore") for line in _top_lines(text.data)]
@@ -160,8 +183,8 @@ def _read_text(path: Path, expected: Collection[str], reading: Reading, packed: 
         text = text.without(rb'(?<=%b) +(?="(?!%b|\r|\n))' % (mark, mark))
 
     def is_spare(column: int) -> bool:
-        name, is_plain = name_key(header[column]), separator != ";" and "decimal" not in reading
-        return is_plain and name not in expected and name not in name_key(list(reading.values()))
+        name, is_plain = name_key(header[column]), separator != ";" and "decimal" not in options
+        return is_plain and name not in expected and name not in mentioned
 
     columns, lines = read_columns(
         text, separator, len(header), at + 2, is_spare if packed else None

@@ -13,6 +13,7 @@ from kamin.errors import InputError, listing, unknown
 from kamin.io import cells
 from kamin.io.files import shared_folder
 from kamin.io.sheets import name_key
+from kamin.remedies import Option, Part
 
 _GLANCE = 1000  # cells
 
@@ -28,7 +29,7 @@ class Table:
     decimal: str | None = None  # as the user stated it
     semicolons: bool = False  # a sign that a comma may be the decimal mark
     from_path: dict[str, str] = field(default_factory=dict)  # a pattern's field, and its column
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
     inputs: Sequence[Path] = ()
     wide: bool = False  # whether a row of the file holds many trials
     packed: Collection[str] = ()  # columns of text that are held as categories or floats
@@ -54,14 +55,20 @@ class Table:
         trial = f", trial {self.frame['trial'].iloc[row]}" if self.wide else ""
         return f"{self.files[self.file[row]]}, row {self.line[row]}{trial}"
 
-    def refuse(self, bad: np.ndarray, column: str, problem: str) -> None:
+    def first_place(self, rows: np.ndarray, column: str) -> str:
+        """Where the first of some cells is, and how many follow."""
+        more = f" (and {rows.sum() - 1:,} more)" if rows.sum() > 1 else ""
+        return f"{self.place(int(rows.argmax()))}{more}, column {column!r}"
+
+    def cell(self, row: int, column: str) -> str:
+        return cells.as_text(self.frame[column].iloc[row])[:60]
+
+    def refuse(self, bad: np.ndarray, column: str, *problem: Part) -> None:
         """Stop at the first bad row, if there is one. `problem` may quote its `{cell}`."""
         if bad.any():
-            row = int(bad.argmax())
-            cell = repr(cells.as_text(self.frame[column].iloc[row])[:60])
-            more = f" (and {bad.sum() - 1:,} more)" if bad.sum() > 1 else ""
-            problem = problem.replace("{cell}", cell)
-            raise InputError(f"{self.place(row)}{more}, column {column!r}: {problem}")
+            cell = repr(self.cell(int(bad.argmax()), column))
+            parts = [p.replace("{cell}", cell) if isinstance(p, str) else p for p in problem]
+            raise InputError(f"{self.first_place(bad, column)}: ", *parts)
 
     def matching(self, keys: Collection[str]) -> list[str]:
         """The columns whose name is one of `keys`, a second of the same name included."""
@@ -140,7 +147,9 @@ class Table:
             bad,
             column,
             "{cell} is not a number. Correct it, leave it blank for a miss, or leave out the "
-            "row with --where.",
+            "row with ",
+            Option("where"),
+            ".",
         )
         return values
 
@@ -167,8 +176,10 @@ class Table:
             self.refuse(
                 (doubt & (np.abs(values - other) > 0))[codes],
                 column,
-                "{cell} could have a decimal mark or a thousands mark. Name the decimal mark "
-                "with --decimal . or --decimal ,",
+                "{cell} could have a decimal mark or a thousands mark. Name the decimal mark with ",
+                Option("decimal", "."),
+                " or ",
+                Option("decimal", ","),
             )
         bad = np.isnan(values) & ~np.array([cells.is_miss(text) for text in texts])
         return values[codes], bad[codes]

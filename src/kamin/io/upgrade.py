@@ -50,6 +50,7 @@ def _fit_of_format_1(run: Run, file: Callable[[str], Path]) -> Run:
         models[name] = model | {
             "kamin_version": run["kamin_version"],
             "free": {n: _free(own, model["method"]) for n, own in model["free"].items()},
+            "reading": _reading(model["reading"], run["data"], header[:latents_begin]),
             "inputs": header[:latents_begin],
             "flags": dict(Counter(flag for text in flags for flag in text.split("; ") if flag)),
         }
@@ -61,6 +62,21 @@ def _fit_of_format_1(run: Run, file: Callable[[str], Path]) -> Run:
             "data": {"carry": settings["reading"].get("carry", False)} | run["data"],
         }
     )
+
+
+def _reading(stated: Run, data: Run, inputs: list[str]) -> Run:
+    """Only the user's options were kept. What the paths of files had said is found from the rest.
+
+    The reading has no `columns`, so they are proposed again when the trials are first read.
+    """
+    path_columns = {}
+    for role in ("subject", "session"):
+        if data["roles"].get(role) in ([role], [f"path_{role}"]):
+            path_columns[role] = data["roles"][role][0]
+    if re.match(r"[\d,]+ files in ", data["source"]):
+        path_columns["file"] = "path_file" if "path_file" in inputs else "file"
+    present = {name: column for name, column in path_columns.items() if column in inputs}
+    return {"stated": stated, "path_columns": present, "carry": stated.get("carry", False)}
 
 
 def _free(stored: Run, method: str) -> Run:

@@ -9,23 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kamin.data.options import Reading, option
 from kamin.errors import InputError, listing
 from kamin.io import cells
 from kamin.io.files import File
-from kamin.io.sheets import SUMMARY_ROW, Sheet, name_key
+from kamin.io.sheets import SUMMARY_ROW, Names, Sheet, name_key
+from kamin.remedies import Option
 
 FEWEST_TRIALS = 5
 _NUMBERED = re.compile(r"(.*?)(?:(?<![a-z])(?:trial|t|v|x))?[\s_.-]*(\d{1,6})(\D*)", re.I)
-
-
-@dataclass(frozen=True)
-class Names:
-    """The keys of the column names that the model may read, and of those that label a subject."""
-
-    expected: Collection[str]
-    subject: Collection[str]
-    session: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -52,7 +43,8 @@ def _numbered_columns(header: Sequence[str], nameless: str) -> dict[str, list[in
         if match := _NUMBERED.fullmatch(name.strip()):
             stem = (match[1] + match[3]).strip(" _.-") or nameless
             places = found.setdefault(name_key(stem), (stem, {}))[1]
-            repeated |= {name_key(stem): name} if int(match[2]) in places else {}
+            if int(match[2]) in places:
+                repeated[name_key(stem)] = name
             places[int(match[2])] = place
     series = {}
     for key, (stem, places) in found.items():
@@ -64,9 +56,11 @@ def _numbered_columns(header: Sequence[str], nameless: str) -> dict[str, list[in
     return series
 
 
-def _series(header: Sequence[str], names: Names, nameless: str = "") -> dict[str, list[int]]:
+def _series(
+    header: Sequence[str], expected: Collection[str], names: Names, nameless: str = ""
+) -> dict[str, list[int]]:
     """The numbered columns, unless some column is itself one that the model reads on a trial."""
-    on_trials = {*names.expected} - {*names.subject} - {*names.session}
+    on_trials = {*expected} - {*names.subject} - {*names.session}
     is_long = any(name_key(name) in on_trials for name in header)
     return {} if is_long else _numbered_columns(header, nameless)
 
@@ -104,27 +98,29 @@ def _lengthened(wide: Wide) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def long_frame(
-    frame: pd.DataFrame, index: pd.Index, names: Names
+    frame: pd.DataFrame, index: pd.Index, expected: Collection[str], names: Names
 ) -> tuple[pd.DataFrame, np.ndarray] | None:
     """A wide frame as a long one, with each trial's row in it; None if it is not wide."""
-    series = _series(list(frame.columns), names)
-    if not any(name_key(stem) in names.expected for stem in series):
+    series = _series(list(frame.columns), expected, names)
+    if not any(name_key(stem) in expected for stem in series):
         return None
     if not isinstance(index, pd.RangeIndex) and not any(index.names):
         frame = pd.concat([pd.Series(list(index), name="index"), frame], axis=1)
-        series = _series(list(frame.columns), names)
+        series = _series(list(frame.columns), expected, names)
     return _lengthened(_as_wide(frame, series, names))
 
 
 def long_sheets(
-    sheets: list[tuple[File, Sheet]], names: Names, reading: Reading
+    sheets: list[tuple[File, Sheet]], expected: Collection[str], names: Names
 ) -> tuple[list[tuple[File, Sheet]], list[Path]] | None:
     """Wide sheets as long ones, and the files that hold no trials; None if none is wide.
 
     Files with the same subjects and number of trials, such as choices, wins and losses, are joined.
     """
-    series = [_series(list(map(str, s.header)), names, _first_word(s.name)) for _, s in sheets]
-    if not any(name_key(stem) in names.expected for found in series for stem in found):
+    series = [
+        _series(list(map(str, s.header)), expected, names, _first_word(s.name)) for _, s in sheets
+    ]
+    if not any(name_key(stem) in expected for found in series for stem in found):
         return None
     groups: dict[object, list[Source]] = {}
     for (file, sheet), found in zip(sheets, series, strict=True):
@@ -138,7 +134,7 @@ def long_sheets(
                 "files of one layout."
             )
     joined = [whole for group in groups.values() for whole in _joined(group)]
-    _check_together(joined, names, reading)
+    _check_together(joined, names)
     others = [file.path for (file, _), found in zip(sheets, series, strict=True) if not found]
     return [(file, _long_sheet(sheet, wide)) for file, sheet, wide in joined], others
 
@@ -185,9 +181,9 @@ def _joined(group: list[Source]) -> list[Source]:
     return [(file, replace(sheet, name=f"{name}+{rest[-1]}"), replace(first, series=series))]
 
 
-def _check_together(joined: list[Source], names: Names, reading: Reading) -> None:
+def _check_together(joined: list[Source], names: Names) -> None:
     (file, sheet, first), *others = joined
-    stated = {role.strip().lower() for role in (*reading.get("columns", {}), *file.fields)}
+    stated = {*names.stated, *map(str.lower, file.fields)}
     seen = dict.fromkeys(first.keys, sheet.name)
     for _, other, wide in others:
         if {*map(name_key, wide.series)} != {*map(name_key, first.series)}:
@@ -202,8 +198,11 @@ def _check_together(joined: list[Source], names: Names, reading: Reading) -> Non
             subject = next(name for name in first.own if name_key(name) in names.subject)
             raise InputError(
                 f"The subject {twice[0]!r} is in {seen[twice[0]]} and in {other.name}. If those "
-                f"are two people, use {option('--column', f'subject={where},{subject}')}; if "
-                f"two sessions of one, {option('--column', f'session={where}')}."
+                "are two people, use ",
+                Option("columns", {"subject": f"{where},{subject}"}),
+                "; if two sessions of one, ",
+                Option("columns", {"session": where}),
+                ".",
             )
 
 

@@ -70,7 +70,7 @@ class Fit(Result):
             why_method=why,
             by=first.record.by,
             labels=variables.labels,
-            reading=first.record.reading,
+            reading=first.record.reading.stated,
             models=records,
         )
         record = FitRecord(

@@ -10,9 +10,9 @@ import pandas as pd
 from kamin.core.columns import Column, Cues, Label, Number, Offered
 from kamin.core.model import Model
 from kamin.data.encoding import JOIN
-from kamin.data.options import MOST_ROWS
 from kamin.engine.record import spread
 from kamin.errors import InputError
+from kamin.io.limits import MOST_ROWS
 from kamin.parallel.pieces import pieces
 from kamin.parallel.progress import progress_bar
 from kamin.simulation.player import LATENT, RESTART

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from kamin.data.options import option
-from kamin.data.roles import usual_keys
+from kamin.data.vocabulary import usual_keys
 from kamin.errors import InputError, listing
 from kamin.io.cells import is_numeral, label_key
+from kamin.remedies import Option, Part
 from kamin.tracks import ethovision
 
 _ANIMAL = "(animal|mouse|mice|rat|fish|subject|subj|participant)"
@@ -61,8 +61,8 @@ def _says_what_kind(texts: pd.Series) -> bool:
     return bool(texts.dropna().str.fullmatch(f"{_ANIMAL}s?|subject 1", case=False).all())
 
 
-def _use(name: str) -> str:
-    return option("--column", f"subject={name}")
+def _as_subject(name: str | None) -> Option:
+    return Option("columns", {"subject": name})
 
 
 def _refuse_unusual_names(fields: pd.DataFrame, exports: Sequence[Mapping[str, str]]) -> None:
@@ -79,13 +79,16 @@ def _refuse_unusual_names(fields: pd.DataFrame, exports: Sequence[Mapping[str, s
         and not _NO_ANIMAL.fullmatch(_letters(name))
     ]
     if possible:
-        readings = "; ".join(
-            f"{_use(name)} ({listing(fields[name].dropna().unique(), 3)})" for name in possible
-        )
+        readings: list[Part] = []
+        for name in possible:
+            readings += [_as_subject(name), f" ({listing(fields[name].dropna().unique(), 3)}); "]
         raise InputError(
             f"No field in the header of {fields.index[0]} and the other tracks is named as the "
-            f"animal, but one could be it. Choose with {readings}; or, to measure the tracks "
-            "without knowing whose they are, --column subject=none."
+            "animal, but one could be it. Choose with ",
+            *readings,
+            "or, to measure the tracks without knowing whose they are, ",
+            _as_subject(None),
+            ".",
         )
 
 
@@ -97,8 +100,13 @@ def _refuse_rivals(fields: pd.DataFrame, candidates: Sequence[str]) -> None:
         if differs.any():
             raise InputError(
                 f"Track {differs.idxmax()}: both {first!r} and {second!r} could name the animal, "
-                f"and they disagree. Choose with {_use(first)} or {_use(second)}; or, if it takes "
-                f"both, {_use(f'{first},{second}')}."
+                "and they disagree. Choose with ",
+                _as_subject(first),
+                " or ",
+                _as_subject(second),
+                "; or, if it takes both, ",
+                _as_subject(f"{first},{second}"),
+                ".",
             )
 
 
@@ -109,8 +117,9 @@ def _refuse_two_spellings(animals: pd.Series, name: str) -> None:
         if spellings.setdefault(key, text) != text:
             raise InputError(
                 f"Track {track}, field {name!r}: {text!r} and {spellings[key]!r} may be one "
-                f"animal, spelled two ways. Correct the spelling, or keep them apart with "
-                f"{_use(name)}."
+                f"animal, spelled two ways. Correct the spelling, or keep them apart with ",
+                _as_subject(name),
+                ".",
             )
 
 
@@ -124,6 +133,9 @@ def _refuse_shared_name(fields: pd.DataFrame, name: str) -> None:
         if again.any():
             raise InputError(
                 f"Track {pairs.index[again][0]}: {name} {pairs[name][again].iloc[0]} has another "
-                f"{trait} than in an earlier track. If these are different animals, use "
-                f"{_use(f'{trait},{name}')}; if they are one, {_use(name)}."
+                f"{trait} than in an earlier track. If these are different animals, use ",
+                _as_subject(f"{trait},{name}"),
+                "; if they are one, ",
+                _as_subject(name),
+                ".",
             )

@@ -10,6 +10,7 @@ from kamin.errors import InputError, listing
 from kamin.io.files import suffix
 from kamin.io.read_table import read_table
 from kamin.io.sheets import name_key
+from kamin.remedies import Option
 from kamin.tasks.sequential.water_maze import WaterMaze
 from kamin.tracks.arena import Arena, Circle
 from kamin.tracks.text import read_bytes
@@ -38,9 +39,12 @@ def film(
         lost: the share of the samples that are lost.
         delay: the seconds until the first sample, which put the camera out of step with the model.
     """
-    if lacking := [name for name in (*_NEEDED, *_SIZES * (not task)) if name not in steps]:
+    needed = _NEEDED if task else (*_NEEDED, *_SIZES)
+    if lacking := [name for name in needed if name not in steps]:
         raise InputError(
-            f"The table lacks {listing(lacking)}. Simulate a water maze with --rows steps."
+            f"The table lacks {listing(lacking)}. Simulate a water maze with ",
+            Option("rows", "steps"),
+            ".",
         )
     task = task or _maze_of(steps)
     rate = 1 / task.time_step if rate is None else rate

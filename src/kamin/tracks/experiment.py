@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kamin.data.options import Reading
 from kamin.io.cells import is_miss
+from kamin.io.options import FileOptions
 from kamin.io.read_table import read_table
 from kamin.io.sheets import name_key
 from kamin.io.table import Table
@@ -32,9 +32,9 @@ class Entry:
     times: tuple[float, float] = (np.nan, np.nan)
 
 
-def read_experiment(sheet: Path, data_folder: Path | None, reading: Reading) -> list[Entry]:
+def read_experiment(sheet: Path, data_folder: Path | None, options: FileOptions) -> list[Entry]:
     """The rows of Rtrack's experiment sheet."""
-    table = read_table(sheet, set(map(name_key, _SHEET.split())), reading)
+    table = read_table(sheet, set(map(name_key, _SHEET.split())), options)
     # A user's own `Trial` may stand beside `_Trial`, and has then been renamed "Trial (2)".
     spelled = {name_key(re.sub(r" \(\d+\)$", "", c)): c for c in table.frame if c.startswith("_")}
     own = {name: spelled.get(name_key(name), table.find(name)) for name in _SHEET.split()}

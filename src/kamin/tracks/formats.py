@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kamin.data.options import Reading, as_list
+from kamin.data.doubts import use_column
+from kamin.data.options import ReadingOptions, as_list
 from kamin.errors import InputError, listing, unknown
 from kamin.io.cells import as_text, is_miss, number
 from kamin.io.files import PARQUET, WORKBOOKS, suffix
@@ -55,7 +56,7 @@ class Recording:
 class TrackReader:
     """Reads files through the table reader, and learns their layouts to read the next quickly."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReadingOptions) -> None:
         self._reading = reading
         self._names: dict[str, Sequence[str]] = dict(USUAL_NAMES)
         self._label_keys: set[str] = set()
@@ -148,8 +149,9 @@ class TrackReader:
                 return [(0, 1, 2)]
             usual = " or ".join(map(repr, self._names[lacking[0]]))
             error = (NotATrack if {"x", "y"} <= set(lacking) else InputError)(
-                f"{sheet.name} has no column {usual}. Name it with --column {lacking[0]}=NAME. "
-                f"The columns are: {listing(sheet.header)}."
+                f"{sheet.name} has no column {usual}. Name it with ",
+                use_column(lacking[0], "NAME"),
+                f". The columns are: {listing(sheet.header)}.",
             )
             if isinstance(error, NotATrack):
                 error.is_sheet = {"trackfile"} in keys

@@ -9,12 +9,13 @@ import pandas as pd
 
 from kamin.data.expressions import evaluate
 from kamin.data.options import as_list
-from kamin.data.roles import usual_keys
+from kamin.data.vocabulary import usual_keys
 from kamin.errors import InputError, counted, listing, unknown
 from kamin.io.cells import MISSES, label_key, number
 from kamin.io.read_table import read_table
 from kamin.io.sheets import name_key
 from kamin.io.table import Table
+from kamin.remedies import Option
 from kamin.tracks.animals import animal_fields, names_animal
 from kamin.tracks.ethovision import recording_order
 from kamin.tracks.experiment import cell_texts
@@ -163,8 +164,8 @@ def _probes(labels: pd.DataFrame, fields: pd.DataFrame, notes: list[str]) -> pd.
     if called.any():
         notes.append(
             f"A label marks {counted(int(called.sum()), 'track')} as a probe, which does not "
-            f"teach: {listing(labels['track'][called], 3)}. If the platform was there, use "
-            "--column probe=none."
+            f"teach: {listing(labels['track'][called], 3)}. If the platform was there, give "
+            "none as the column of probe."
         )
     return stated.fillna(called).astype(bool)
 
@@ -182,7 +183,9 @@ def _stated_probes(labels: pd.DataFrame) -> pd.Series:
         elif not says_probe.any():
             raise InputError(
                 f"Track {labels['track'][rows].iloc[0]}: the field for probes says {text!r}, and "
-                "must be TRUE or FALSE. Correct it, or use --column probe=none."
+                "must be TRUE or FALSE. Correct it, or use ",
+                Option("columns", {"probe": None}),
+                ".",
             )
     return probes
 
@@ -201,14 +204,18 @@ def selected(labels: pd.DataFrame, covariates: Any, where: str | None) -> pd.Dat
     if where:
         keep = evaluate(read_table(labels, (), {}), where)[0]
         if not keep.dropna().isin([True, False]).all():
-            raise InputError(f"--where {where!r} must be true or false, as in 'day > 1'.")
+            raise InputError(
+                Option("where"), f" must be true or false, as in 'day > 1', not {where!r}."
+            )
         labels = labels[keep.isin([True]).to_numpy(bool)]
         if labels.empty:
-            raise InputError(f"--where {where!r} leaves no tracks.")
+            raise InputError(f"The test {where!r} leaves no tracks.")
     if (twice := labels.index.duplicated()).any():
         raise InputError(
-            f"--covariates has several rows for subject {labels['subject'][twice].iloc[0]}. Keep "
-            "one, or choose among them as in --where 'cohort == 1'."
+            f"The covariates have several rows for subject {labels['subject'][twice].iloc[0]}. "
+            "Keep one, or choose among them as in ",
+            Option("where", "cohort == 1"),
+            ".",
         )
     return labels
 

@@ -26,7 +26,7 @@ def with_arenas_judged(tracks: list[Track], notes: list[str]) -> list[Track]:
     if any(track.problem and len(track.time) for track in tracks):
         notes.append(
             "Check that the arena is in the tracks' own coordinates, with radii and not "
-            "diameters. If the lens distorts the pool, give --calibration."
+            "diameters. If the lens distorts the pool, give a calibration."
         )
     return tracks
 

@@ -6,14 +6,16 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from kamin.data.options import Reading, as_list, settle
+from kamin.data.options import ReadingOptions, as_list, settle
 from kamin.errors import InputError, counted, listing, unknown
 from kamin.io.files import find_files
+from kamin.io.options import FileOptions, check_options
 from kamin.io.run_file import RECORD
+from kamin.remedies import Option
 from kamin.tracks.arena import CENTIMETRES, SECONDS, Arena, read_arena
 from kamin.tracks.calibration import read_calibration
 from kamin.tracks.camera import film_file
@@ -39,9 +41,7 @@ def read_tracks(
     repair: bool = False,
     cut: bool = False,
     columns: Mapping[str, str] | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
+    **opening: Unpack[FileOptions],
 ) -> Tracks:
     """Read files of tracks, folders, patterns such as "{subject}/day{day}_{trial}.csv", or sheets.
 
@@ -56,11 +56,11 @@ def read_tracks(
         cut: end each track but a probe at its first sample in the goal.
         columns: the columns of "time", "x" and "y", and the header fields or columns of
             "subject", "day", "trial" and "probe", if their names are unusual.
+        opening: how the files are opened, as in `kamin.fit`: `decimal`, `encoding` and `sheet`.
     """
-    options: Any = {"columns": columns, "decimal": decimal, "encoding": encoding, "sheet": sheet}
+    check_options(opening, FileOptions)
+    options: Any = {"columns": columns, **opening}
     settle(options)
-    if decimal not in (None, ".", ","):
-        raise InputError("--decimal is either . or ,")
     if unit is not None and unit not in CENTIMETRES:
         advice = "For pixels, add the pool's true width to the arena: 'arena.diameter = 180 cm'."
         raise InputError(f"{unknown('unit', unit, CENTIMETRES)} {advice}")
@@ -87,8 +87,8 @@ def read_tracks(
         tracks = [t if probe else t.cut() for t, probe in zip(tracks, labels["probe"], strict=True)]
     if not all(track.arena.diameter for track in tracks):
         notes.append(
-            "Lengths are in the files' own unit, and strategies need centimetres. Give --unit cm, "
-            "or add 'arena.diameter = 180 cm' to the arena."
+            "Lengths are in the files' own unit, and strategies need centimetres. Give their "
+            "unit, or add 'arena.diameter = 180 cm' to the arena."
         )
     settings = {"paths": list(map(str, sources)), "other_files": list(map(str, named)), **options}
     settings |= {"unit": unit, "where": where, "repair": repair, "cut": cut}
@@ -118,8 +118,9 @@ def _in_arenas(
     for entry, recording in recordings:
         if (pool := arena_in(entry.arena)) is None:
             raise InputError(
-                f"{entry.path} has no arena. Describe the pool in a file and give it with --arena, "
-                "or give an experiment sheet by its own name."
+                f"{entry.path} has no arena. Describe the pool in a file and give it with ",
+                Option("arena"),
+                ", or give an experiment sheet by its own name.",
             )
         if isinstance(recording, InputError):
             tracks.append(Track.unusable(pool, str(recording)))
@@ -136,7 +137,7 @@ def _in_arenas(
 def _recordings(
     sources: Sequence[Source],
     folder: Path | None,
-    options: Reading,
+    options: ReadingOptions,
     inputs: list[Path],
     notes: list[str],
 ) -> Iterator[tuple[Entry, Recording | InputError]]:
@@ -212,7 +213,9 @@ def _placed(
     """The samples within the entry's times, in seconds and, if it can be known, in centimetres."""
     time, x, y, stated = recording.time, recording.x, recording.y, recording.length_unit
     if unit and stated and stated != unit:
-        raise InputError(f"{entry.path} gives its lengths in {stated}. Leave out --unit {unit}.")
+        raise InputError(
+            f"{entry.path} gives its lengths in {stated}. Leave out ", Option("unit"), "."
+        )
     if not arena.diameter and (length := unit or stated) in CENTIMETRES:
         arena = _sized(arena, str(length))
     seconds = arena.time_unit

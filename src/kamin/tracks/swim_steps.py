@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from kamin.data.encoding import JOIN
-from kamin.data.roles import USUAL_NAMES, usual_keys
+from kamin.data.vocabulary import USUAL_NAMES, usual_keys
 from kamin.errors import InputError
 from kamin.io.sheets import name_key
+from kamin.remedies import Option
 from kamin.tasks.sequential.water_maze import COMPASS
 from kamin.tracks.animals import names_animal
 from kamin.tracks.ethovision import recording_order
@@ -126,8 +127,9 @@ def _no_place(labels: pd.DataFrame) -> Unordered:
     return Unordered(
         f"The subject, day and trial of track {labels['track'].iloc[0]} do not give it a place of "
         "its own. List them in an experiment sheet, name them in a pattern such as "
-        "'tracks/{subject}_day{day}_{trial}.csv', or name a field of the files' headers, as in "
-        '--column "subject=Animal ID".'
+        "'tracks/{subject}_day{day}_{trial}.csv', or name a field of the files' headers, as in ",
+        Option("columns", {"subject": "Animal ID"}),
+        ".",
     )
 
 
@@ -137,7 +139,9 @@ def _steps(track: Track, step: float, guidance: bool, probe: bool) -> dict[str, 
     time, seen = track.time - track.time[0], track.position / track.arena.radius
     if time[-1] / step > MOST_STEPS:
         raise InputError(
-            f"A track of {time[-1]:g} s has over {MOST_STEPS:,} steps. Check time.units and --step."
+            f"A track of {time[-1]:g} s has over {MOST_STEPS:,} steps. Check time.units and ",
+            Option("step"),
+            ".",
         )
     # What is left over at the end is a step if it is half of one.
     clock = np.minimum(step * np.arange(max(round(time[-1] / step), 1) + 1), time[-1])

@@ -6,6 +6,7 @@ import zlib
 from pathlib import Path
 
 from kamin.errors import InputError
+from kamin.remedies import Option
 
 MOST_BYTES = 2**26  # an hour at 100 samples a second, in 20 columns
 
@@ -32,5 +33,7 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
         return raw.decode(tried), tried
     except (LookupError, UnicodeError):
         if encoding or marked:
-            raise InputError(f"{path} is not {tried} text. Name its --encoding.") from None
+            raise InputError(
+                f"{path} is not {tried} text. Name its encoding with ", Option("encoding"), "."
+            ) from None
         return raw.decode("latin-1"), "latin-1"

@@ -1,0 +1,67 @@
+"""Every decision about how a table is read. `propose` makes them, and `encode` applies them."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct, field
+
+from kamin.data.options import stated_roles
+
+Misses = dict[str, dict[str, list[str]]]  # role > column of the table > codes
+
+
+class Ordering(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What divides and orders a subject's trials, beside the roles `session` and `trial`."""
+
+    session_per_file: bool = True  # or else a subject has a single session
+    dates: dict[str, str] = {}  # how a column writes them, as in {"date": "dmy"}
+    trial: list[str] = []  # the columns of `trial`, with one that counts a trial's steps, if any
+    has_steps: bool = False
+
+
+class CueWay(StrEnum):
+    """How a column holds cues."""
+
+    INTENSITY = "intensity"  # the column is one cue, and 0 is its absence
+    WHOLE = "whole"  # a label is one cue
+    LETTERS = "letters"  # AB
+    CAPITALS = "capitals"  # AB+ or ABtest: only the leading capitals count
+    SEPARATED = "separated"  # tone + light, or with a comma, semicolon or bar
+    JOINED = "joined"  # tone|light, exactly as a simulation writes it
+
+
+class Offer(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Which options a row has: those that its columns list, or those of its `scope`."""
+
+    scope: str = ""  # "session" or "stimulus"
+    split: bool = False  # whether a cell such as AB or cup-owl lists several
+    options: list[str] = []
+    picks: list[str] = []  # the choice that picks each place in turn; without, it is the label
+
+
+class Reading(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """`stated` has the user's own options. The rest is what they and the table resolved to."""
+
+    stated: dict[str, Any] = {}
+    path_columns: dict[str, str] = {}  # the column of `file`, and of each field of a pattern
+    columns: dict[str, list[str]] = {}  # of each role, except those stated to be none
+    expressions: list[str] = []  # those of the columns that are worked out from others
+    misses: Misses = {}
+    carry: bool = False
+    ordering: Ordering = field(default_factory=Ordering)
+    # For a role, from each label in the table to its name, in order. A miss has the name "".
+    # A role that is not here has the labels that the table holds, sorted.
+    labels: dict[str, dict[str, str]] = {}
+    cues: dict[str, CueWay] = {}  # for each column
+    offer: Offer = field(default_factory=Offer)
+
+    def resolves(self, roles: Iterable[str]) -> bool:
+        """Whether it has decided on each of a model's roles."""
+        roles = list(roles)
+        decided = {*self.columns, *stated_roles(self.stated, roles)}
+        return bool(self.columns) and decided.issuperset(roles)
+
+    def codes_of(self, role: str) -> list[str]:
+        """The codes of a miss in any of a role's columns."""
+        return sorted({code for codes in self.misses.get(role, {}).values() for code in codes})
