@@ -85,7 +85,7 @@ def test_a_label_in_two_studies_may_be_two_people(write):
         wide(c, "choice_{}").join(wide(OUTCOMES, "reward_{}")) for c in (CHOICES, 3 - CHOICES)
     ]
     paths = [write(frame.to_csv(), f"{i}.csv") for i, frame in enumerate(frames)]
-    with pytest.raises(km.InputError, match=r"subject=file,id.*session=file"):
+    with pytest.raises(km.InputError, match=r"'subject': 'file,id'.*'session': 'file'"):
         read(paths)
     assert len(read(paths, columns={"subject": "file,id"}).cells) == 6
     assert len(read(paths, columns={"session": "file"}).cells) == 3

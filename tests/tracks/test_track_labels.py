@@ -103,11 +103,11 @@ def test_a_slot_in_the_arena_is_no_animal(read):
     ("fields", "message", "subject", "animals"),
     [
         ({"Tier": "aabb"}, r"'Tier'} \(a, b\).*'subject': None", "tier", "a a b b"),
-        ({"Rat": "aabb", "id": "wxyz"}, 'subject=Rat" or .*subject=id"', "Rat", "a a b b"),
+        ({"Rat": "aabb", "id": "wxyz"}, "'Rat'} or .*'id'}", "Rat", "a a b b"),
         ({"Rat": "aAbb"}, "track2, field 'Rat': 'A' and 'a' may be one", "Rat", "a A b b"),
         (
             {"Rat": "1212", "Cage": "xxyy"},
-            "track3.*subject=Cage,Rat",
+            "track3.*'Cage,Rat'",
             "Cage,Rat",
             "x_1 x_2 y_1 y_2",
         ),
@@ -122,13 +122,13 @@ def test_a_doubt_about_the_animals_stops(read, fields, message, subject, animals
 
 
 def test_a_species_is_no_animal(read):
-    with pytest.raises(km.InputError, match="subject=Nr"):
+    with pytest.raises(km.InputError, match="'subject': 'Nr'"):
         read(study(Animal=["Rat", "Rat"], Nr=[1, 2]))
 
 
 def test_animals_that_only_their_arenas_tell_apart(read):
     exports = [export(1, {}, Arena_name=name) for name in ("A1", "A2")]
-    with pytest.raises(km.InputError, match="subject=Arena name"):
+    with pytest.raises(km.InputError, match="'subject': 'Arena name'"):
         read(exports)
     assert list(read(exports, subject="Arena name").labels["subject"]) == ["A1", "A2"]
 
