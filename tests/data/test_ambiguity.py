@@ -246,7 +246,7 @@ def test_a_code_is_found_behind_an_expression():
 
 
 def test_99_among_large_outcomes_is_real_even_if_it_marks_a_missed_choice():
-    table = T.assign(outcome=(T.outcome * 20 + 40).mask(T.trial == 59, 99))
+    table = T.assign(outcome=(T.outcome * 20 + 20).mask(T.trial == 59, 99))
     missed = table.assign(choice=T.choice.mask(LAST, 99))
     assert total(missed, missing=99) == pytest.approx(plain.total(table[~LAST]))
 

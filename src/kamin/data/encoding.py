@@ -111,7 +111,7 @@ def held_labels(
     kept = {key for key in map(cells.label_key, options) if cells.is_miss(key)}
     codes, labels = np.zeros(len(roles.table), np.int64), [""]
     for i, column in enumerate(roles[name]):
-        lost = (cells.MISSES - kept).union(reading.misses.get(name, {}).get(column, ()))
+        lost = (cells.MISSES - kept).union(reading.codes_in(name, column))
         part, words = roles.table.labels(column, apart=options)
         words = ["" if cells.label_key(word) in lost else word for word in words]
         if i:
@@ -143,7 +143,7 @@ def _encode_number(roles: Roles, name: str, kind: Kind, reading: Reading) -> np.
         raise InputError(
             f"The {name} is one number on each row. To add columns up, write ", total, "."
         )
-    codes = reading.misses.get(name, {}).get(column, ())
+    codes = reading.codes_in(name, column)
     values, bad = table.try_numbers(column, codes)
     if bad.any():
         if not kind.response and column not in roles.sources and np.isnan(values).all():

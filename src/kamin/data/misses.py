@@ -48,31 +48,45 @@ def find_misses(
     roles: Roles, found: Found, kinds: Mapping[str, Kind], options: ReadingOptions
 ) -> Misses:
     """For each role, the codes that make a cell of each of its columns a miss."""
-    table, misses = roles.table, {}
-    stated = {role: _keys(codes) for role, codes in stated_codes(options).items()}
+    stated, misses = stated_codes(options), {}
     for role in roles_with_codes(kinds):
-        kind, columns, is_own = kinds[role], found.columns.get(role, []), role in stated
-        codes = stated.get(role if is_own else ANY_ROLE)
-        if not codes or not columns:
+        kind, is_own = kinds[role], role in stated
+        codes = _keys(stated.get(role if is_own else ANY_ROLE, ()))
+        if not codes or not found.columns.get(role):
             continue
+        columns = found.columns[role]
         is_expression = columns[0] in found.expressions
         if is_expression:
-            columns = columns_of(parse(table, columns[0]))
-        if isinstance(kind, Number) and not kind.response:
-            own = {c: codes if is_own else _unreal(table, c, codes, is_expression) for c in columns}
-        elif not (is_own or _takes_any_code(kind)):
-            continue
-        else:
-            if is_expression:
-                columns = response_sources(roles, columns)
-            if not (is_own or kind.response) and (is_expression or _has_two_labels(kind)):
-                columns = [column for column in columns if not is_two_valued(table, column)]
-            if is_expression:
-                columns = _holding_codes(table, columns, codes)
+            columns = columns_of(parse(roles.table, columns[0]))
+        if isinstance(kind, Label) or kind.response:
+            own = dict.fromkeys(
+                _coded_columns(roles, kind, columns, codes, is_own, is_expression), codes
+            )
+        elif is_own:
             own = dict.fromkeys(columns, codes)
+        else:
+            own = {column: _unreal(roles.table, column, codes, is_expression) for column in columns}
         if any(own.values()):
             misses[role] = {column: codes for column, codes in own.items() if codes}
     return misses
+
+
+def _coded_columns(
+    roles: Roles,
+    kind: Kind,
+    columns: list[str],
+    codes: list[str],
+    is_own: bool,
+    in_expression: bool,
+) -> list[str]:
+    """The columns of a response or label in which the codes mark a miss."""
+    if not (is_own or _takes_any_code(kind)):
+        return []
+    if in_expression:
+        columns = response_sources(roles, columns)
+    if not (is_own or kind.response) and (in_expression or _has_two_labels(kind)):
+        columns = [column for column in columns if not is_two_valued(roles.table, column)]
+    return _holding_codes(roles.table, columns, codes) if in_expression else columns
 
 
 def use_codes(reading: Reading, role: str, codes: Iterable[str]) -> Option:

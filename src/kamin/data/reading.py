@@ -65,3 +65,7 @@ class Reading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def codes_of(self, role: str) -> list[str]:
         """The codes of a miss in any of a role's columns."""
         return sorted({code for codes in self.misses.get(role, {}).values() for code in codes})
+
+    def codes_in(self, role: str, column: str) -> list[str]:
+        """The codes of a miss in a role's column. An expression has met them before it is read."""
+        return [] if column in self.expressions else self.codes_of(role)
