@@ -47,7 +47,7 @@ def test_ways_to_write_cues(cues, stated):
     [["A", "AB", "B", "ABtest"], ["A+", "AX-", "A+", "A+"], ["TONE", "LIGHT", "TONE", "TONE"]],
 )
 def test_capitals_that_may_be_words_stop(cues):
-    with pytest.raises(km.InputError, match="cues=letters:cues.*cues=whole:cues"):  # noqa: RUF043
+    with pytest.raises(km.InputError, match=r"'letters:cues'.*'whole:cues'"):
         km.replay("rescorla_wagner", TABLE.assign(cues=cues))
 
 
@@ -61,7 +61,7 @@ def test_the_labels_of_fear_conditioning_are_one_cue_each(pair):
 
 def test_a_context_column_stops_and_can_be_a_cue():
     table = TABLE.assign(cues="A", context=["A", "A", "B", "B"])
-    with pytest.raises(km.InputError, match="cues=cues,whole:context"):
+    with pytest.raises(km.InputError, match="'cues,whole:context'"):
         km.replay("rescorla_wagner", table)
     replayed = km.replay("rescorla_wagner", table, columns={"cues": "cues,whole:context"})
     assert list(replayed.prediction[:3]) == pytest.approx([0, 0.8, 0.48])
@@ -72,7 +72,7 @@ def test_a_context_column_stops_and_can_be_a_cue():
     [
         ("rescorla_wagner", {"rating": [1, -99, 4, 7]}, "missing='-99'"),
         ("rescorla_wagner", {"outcome": [1, 1, None, 1]}, r"outcome\.fillna\(0\)"),
-        ("hybrid", {"outcome": [50, 50, 0, 50]}, "outcome=outcome / 50"),
+        ("hybrid", {"outcome": [50, 50, 0, 50]}, "'outcome': 'outcome / 50'"),
     ],
 )
 def test_tables_that_would_be_misread_stop(model, changes, message):

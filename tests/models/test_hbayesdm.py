@@ -133,7 +133,7 @@ LONG_TS = pd.concat([TS] * 50, ignore_index=True).assign(side=RANDOM(0, 2, 6000)
         ("prl_rp", BANDIT, "outcome = (outcome + 1) / 2", "negative for a loss"),
         ("prl_ewa", BANDIT, "outcome = outcome + 2", "negative for a loss"),
         ("fictitious", BANDIT, "outcome = (outcome + 1) / 2", "negative for a loss"),
-        ("gng_m3", GNG, "keyPressed = keyPressed + 1", "go=LABEL,nogo=LABEL"),
+        ("gng_m3", GNG, "keyPressed = keyPressed + 1", "'go': 'LABEL', 'nogo': 'LABEL'"),
         ("gng_m3", GNG, "outcome = outcome.abs()", "-1 for a loss"),
         ("gng_m1", GNG, "outcome = outcome * 10", "-1 for a loss"),
         ("igt_orl", IGT, "choice = choice - 1", "as 1, 2, 3, 4"),
@@ -156,7 +156,7 @@ LONG_TS = pd.concat([TS] * 50, ignore_index=True).assign(side=RANDOM(0, 2, 6000)
         ("pst_Q", PST, "type = type.where(index != 5)", "row 6.*must name the 2 options"),
         ("pstRT_rlddm6", PST_RT, "RT = RT * 1000", "RT / 1000"),
         ("pstRT_rlddm6", PST_RT, "RT = RT + 800 * (iter > 36)", "row 109.*in seconds"),
-        ("pstRT_rlddm1", PST_RT, "RT = RT - 0.75 * (iter == 3)", "above 0.1.*--where"),
+        ("pstRT_rlddm1", PST_RT, "RT = RT - 0.75 * (iter == 3)", "above 0.1.*where="),
         ("pstRT_rlddm1", PST_RT, "choice = choice - 1", "as 1, 2"),
         ("alt_delta", ALT, "outcome = outcome * 2 - 1", "0 or 1"),
     ],
@@ -178,8 +178,8 @@ def test_a_file_that_is_coded_otherwise_stops(name, table, recoding, message):
 def test_the_suggested_recoding_mends_it(name, table, recoding):
     with pytest.raises(km.InputError) as error:
         read(name, table.eval(recoding))
-    role, expression = re.search(r'--column "(\w+)=(.*?)"', str(error.value)).groups()
-    mended = read(name, table.eval(recoding), columns={role: expression})
+    (remedy,) = error.value.remedies
+    mended = read(name, table.eval(recoding), columns=remedy.value)
     assert mended.digest() == read(name, table).digest()
 
 
@@ -214,7 +214,7 @@ def test_options_with_a_meaning_are_never_guessed():
     logical = GNG.assign(keyPressed=GNG["keyPressed"].map({1: "TRUE", 0: "FALSE"}))
     assert read("go_nogo", logical).digest() == expected
     for reading in ({}, {"options": "1,2"}):
-        with pytest.raises(km.InputError, match="go=LABEL,nogo=LABEL"):
+        with pytest.raises(km.InputError, match="'go': 'LABEL', 'nogo': 'LABEL'"):
             read("go_nogo", table, **reading)
     with pytest.raises(km.InputError, match="no column for the stimulus"):
         read("go_nogo", GNG.drop(columns="cue"))

@@ -63,7 +63,7 @@ def find_offer(
             needed = use_column("stimulus", "NAME")
             raise InputError("An offer that goes by the stimulus also needs ", needed, ".")
         return Offer(scope=stated.lower() if stated.lower() in ("session", "stimulus") else "")
-    said, codes = encode_label(roles, choice, reading)
+    said = [label for label in reading.labels[choice].values() if label]
     is_own = bool(kind.picks) and not stated and roles.has_own_name(name, kind)
     split = is_own or stated.startswith("split:")
     places = _places(roles, name, split)
@@ -71,13 +71,13 @@ def find_offer(
     keys = [part.rpartition(":")[0] for part in as_list(stated)]
     if is_own:
         picks = list(kind.picks)
-        _check_own_codes(roles, name, choice, picks, said, codes)
+        _check_own_codes(roles, name, choice, picks, *encode_label(roles, choice, reading))
     elif keys and all(keys) and not split:
         picks = list(map(cells.label_key, keys))
     elif is_declared:
         picks = []
     else:
-        picks = _find_picks(roles, name, choice, said, codes, _slots(places, options), options)
+        picks = _find_picks(roles, name, choice, reading, places, options)
     return Offer(split=split, options=options, picks=picks)
 
 
@@ -140,17 +140,16 @@ def _use_keys(roles: Roles, name: str) -> Option:
 
 
 def _find_picks(
-    roles: Roles,
-    name: str,
-    choice: str,
-    said: list[str],
-    codes: np.ndarray,
-    slots: np.ndarray,
-    options: list[str],
+    roles: Roles, name: str, choice: str, reading: Reading, places: Places, options: list[str]
 ) -> list[str]:
     """Whether a choice is an option's label, or its place counted from 1 or from 0."""
-    count = slots.shape[1]
+    count = len(places)
     ways = [[], [str(i + 1) for i in range(count)], [str(i) for i in range(count)]]
+    held = set(_keys(reading.labels[choice]))
+    possible = [picks for picks in ways if held <= set(picks or _keys(options))]
+    if len(possible) == 1:  # spares a large table the look at each row
+        return possible[0]
+    (said, codes), slots = encode_label(roles, choice, reading), _slots(places, options)
     picked = [_picked(said, codes, slots, options, picks) for picks in ways]
     failures = [np.count_nonzero((codes >= 0) & (option < 0)) for option in picked]
     best = int(np.argmin(failures))

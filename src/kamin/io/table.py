@@ -114,7 +114,10 @@ class Table:
         codes, texts = self.texts(column)
         keys = [cells.label_key(text) for text in texts]
         spelling: dict[str, str] = {}
-        for i in np.argsort(-np.bincount(codes, minlength=len(texts)), kind="stable"):
+        commonest_first = np.arange(len(texts))
+        if len(set(keys)) < len(keys):  # or else there is no need to count
+            commonest_first = np.argsort(-np.bincount(codes, minlength=len(texts)), kind="stable")
+        for i in commonest_first:
             spelling.setdefault(keys[i], keys[i] if cells.is_numeral(keys[i]) else texts[i])
         pairs = zip(texts, keys, strict=True)
         return cells.merged(
