@@ -56,3 +56,11 @@ def test_commands_and_their_options_exist(page):
 def test_usual_names_are_documented(role):
     row = next(line for line in PAGES["reading.md"].splitlines() if line.startswith(f"| `{role}`"))
     assert row.split("|")[3].strip() == ", ".join(USUAL_NAMES[role].split())
+
+
+def test_only_the_command_words_a_flag():
+    """Elsewhere a remedy is an `Option`, which Python shows as a keyword."""
+    source = ROOT / "src" / "kamin"
+    for path in source.rglob("*.py"):
+        if path.parent.name != "cli" and path.name != "demo.py":  # which prints commands
+            assert not re.search(r"--[a-z]", path.read_text(encoding="utf-8")), path

@@ -49,10 +49,11 @@ class Option:
         return " ".join(map(quoted, self.arguments()))
 
     def in_python(self) -> str:
-        return f"{self.keyword}=" + ("..." if self.value is None else repr(self.value))
+        return f"`{self.keyword}`" if self.value is None else f"{self.keyword}={self.value!r}"
 
 
 Part = str | Option  # of a message
+Message = str | tuple[Part, ...]
 
 
 def in_shell(*parts: Part) -> str:

@@ -123,7 +123,7 @@ def test_runs_keep_the_design_and_pay_what_the_columns_say(seed, sessions):
 
 def test_without_unchosen_outcomes_nothing_is_passed_off(sticky):
     fit = km.fit("delta", sticky[ROLES].assign(correct=sticky.outcome), method="map")
-    with pytest.raises(km.InputError, match=r"other choices would have brought.* .?task"):
+    with pytest.raises(km.InputError, match=r"other choices would have brought.* `task`"):
         check(fit)
     with pytest.raises(km.InputError, match="'correct', which a simulation does not have"):
         check(fit, task="reversal", statistics={"a": lambda t: t["correct"].mean()}, replicates=20)

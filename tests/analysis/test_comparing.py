@@ -148,7 +148,7 @@ def test_fits_of_different_trials_or_kinds_are_refused(study):
     for other in (study[study.trial > 1], flipped):
         with pytest.raises(km.InputError, match="different responses or trials"):
             km.compare([whole, fit(other)])
-    with pytest.raises(km.InputError, match=r"the same .?method"):
+    with pytest.raises(km.InputError, match="the same `method`"):
         km.compare([whole, fit(study, "map")])
     with pytest.raises(km.InputError, match="at least two models"):
         km.compare([whole])

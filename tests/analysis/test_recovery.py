@@ -114,7 +114,8 @@ def test_a_study_is_refitted_with_the_design_that_was_read(inputs, name, reading
     monkeypatch.setattr(recovering, "fit_dataset", lambda *a: studies.append(a[1]) or refit(*a))
     real = fit.fitted["delta"].dataset
     chances = [0.5] * len(next(c for c in real.columns if c.name == "choice").labels)
-    recover(fit=fit, task=km.tasks.Bandit(probabilities=chances), studies=1, method="map")
+    task = km.tasks.Bandit(probabilities=chances, loss=real.values["outcome"].min())
+    recover(fit=fit, task=task, studies=1, method="map")
     (study,) = studies
     assert study.columns == real.columns
     assert sorted(np.bincount(study.sequence)) == sorted(np.bincount(real.sequence))
@@ -133,9 +134,9 @@ def test_ties_share_the_count(scores):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"effect": {"decay": 1}}, "Add --free decay"),
+        ({"effect": {"decay": 1}}, "Add free='decay'"),
         ({"effect": {"alpha": "big"}}, "one number"),
-        ({"effect": {"alpha": 1}, "method": "mle"}, "--method em"),
+        ({"effect": {"alpha": 1}, "method": "mle"}, "method='em'"),
         ({"subjects": "20,x"}, "whole number"),
         ({"subjects": 10**6, "studies": 10**6}, "at most"),
         ({"subjects": 2, "method": "em"}, "cannot be fitted. A group needs"),

@@ -224,7 +224,7 @@ def test_given_starts_are_the_only_ones():
         ({"set": {"alpha": "beta"}}, "cannot be tied"),
         ({"bounds": {"alpha": (0, 2)}}, "within its range"),
         ({"bounds": {"beta": "5"}}, "two numbers"),
-        ({"bounds": {"decay": (0, 0.5)}}, "--free decay"),
+        ({"bounds": {"decay": (0, 0.5)}}, "free='decay'"),
         ({"priors": {"beta": "gama(1, 2)"}}, "Did you mean 'gamma'"),
         ({"priors": {"beta": "gamma(-1, 2)"}}, "no mass"),
         ({"by": "phase"}, "no column"),

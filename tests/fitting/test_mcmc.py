@@ -212,7 +212,7 @@ def test_bahrami_against_quadrature(data):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "em", "sd_priors": {"x": "half_normal(1)"}}, "need --method mcmc"),
+        ({"method": "em", "sd_priors": {"x": "half_normal(1)"}}, "need method='mcmc'"),
         ({"sd_priors": {"x": "normal(0, 1)"}}, "half_normal, half_cauchy"),
         ({"sd_priors": {"x": "half_normal(0)"}}, "above 0"),
         ({"sd_priors": {"x": "half_normal(0, 1)"}}, "needs one number"),

@@ -111,7 +111,9 @@ def test_em_maximises_the_marginal_likelihood_of_quadrature():
 def test_every_parameter_may_be_shared(method):
     table = plain.study(5, 60)
     found = km.fit("delta", table, method=method, shared=["alpha", "beta"]).subjects.iloc[0]
-    best = optimize.minimize(lambda x: -plain.total(table, alpha=x[0], beta=x[1]), [0.3, 2])
+    best = optimize.minimize(
+        lambda x: -plain.total(table, alpha=x[0], beta=x[1]), [0.3, 2], bounds=[(0, 1), (0, 9)]
+    )
     np.testing.assert_allclose(
         [found["alpha"], found["beta"]], best.x, rtol=2e-3 if method == "mle" else 0.03
     )

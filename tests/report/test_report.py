@@ -15,7 +15,7 @@ import kamin as km
 from kamin.analysis.checks.check import check
 from kamin.analysis.recovery.recover import recover
 from kamin.api.report import fit_page
-from kamin.data import dataset
+from kamin.data import draft
 from kamin.io.write_table import read_written_table
 from kamin.report import check_plots, plots
 from kamin.report.page import page
@@ -237,8 +237,8 @@ def test_a_fault_in_the_page_loses_no_results(fitted, tmp_path, monkeypatch):
 
 def test_a_fit_with_its_report_encodes_the_table_once(tmp_path, monkeypatch):
     choices(12).to_csv(tmp_path / "study.csv", index=False)
-    encode, calls = dataset.encode, []
-    monkeypatch.setattr(dataset, "encode", lambda *given: calls.append(1) or encode(*given))
+    encode, calls = draft.encode_columns, []
+    monkeypatch.setattr(draft, "encode_columns", lambda *given: calls.append(1) or encode(*given))
     fit = km.fit(["delta", "delta+decay", "delta+stickiness"], tmp_path / "study.csv")
     km.save(fit, tmp_path / "fit")
     assert len(calls) == 1

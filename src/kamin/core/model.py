@@ -13,6 +13,7 @@ from kamin.core.parameters import ArrayParameter, Parameter, split_name
 from kamin.core.parts import Part, merged_columns
 from kamin.core.record import Record
 from kamin.errors import InputError, ModelError, listing, unknown
+from kamin.remedies import Message
 
 RESERVED = ("subject", "session", "trial", "forced", "probe", "sizes", "asked", "before", "plus")
 
@@ -90,7 +91,7 @@ class Model(Record):
                 return bad, needed
         return np.zeros(len(responses), bool), ""
 
-    def miscoded(self, columns: dict[str, np.ndarray]) -> str:
+    def miscoded(self, columns: dict[str, np.ndarray]) -> Message:
         """Why a table's answered rows cannot be coded as the model assumes, if they cannot."""
         return next(filter(None, (inner.miscoded(columns) for inner, _ in self._inner())), "")
 

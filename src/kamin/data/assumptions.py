@@ -109,4 +109,5 @@ def check_model(
     roles: Roles, model: Model, values: Mapping[str, np.ndarray], rows: np.ndarray
 ) -> None:
     if rows.any() and (problem := model.miscoded({n: v[rows] for n, v in values.items()})):
-        raise InputError(f"{roles.table.name}: {problem}")
+        parts = (problem,) if isinstance(problem, str) else problem
+        raise InputError(f"{roles.table.name}: ", *parts)

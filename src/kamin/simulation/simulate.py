@@ -11,8 +11,8 @@ from kamin.core.task import Sequential
 from kamin.designs.design import Design
 from kamin.designs.reading import AnyDesign, read_design
 from kamin.errors import InputError, unknown, whole_number
-from kamin.remedies import Option
 from kamin.io.limits import MOST_ROWS
+from kamin.remedies import Option
 from kamin.simulation.designs import model_of, through_design
 from kamin.simulation.episodes import Measure
 from kamin.simulation.tasks import Run, given_values, task_of

@@ -12,6 +12,7 @@ from kamin.core.columns import Number, Trial
 from kamin.core.parameters import between, real, unit
 from kamin.errors import InputError
 from kamin.models.choice.learner import Latents, Learner
+from kamin.remedies import Message, Option
 
 PAYSCALE = 100.0
 ENOUGH_CARDS = 60  # to have met a loss
@@ -33,18 +34,22 @@ class Decks(Learner):
         if not self.payscale > 0:
             raise InputError("payscale must be above 0.")
 
-    def miscoded(self, columns: dict[str, np.ndarray]) -> str:
+    def miscoded(self, columns: dict[str, np.ndarray]) -> Message:
         net = columns["outcome"]
         if len(net) >= ENOUGH_CARDS and net.min() >= 0:
             return (
                 "No card has a net loss, so the losses seem to be left out. Name both columns, as "
-                'in --column "outcome=GAIN - LOSS.abs()".'
+                "in ",
+                Option("columns", {"outcome": "GAIN - LOSS.abs()"}),
+                ".",
             )
         usual = np.median(np.abs(net[net != 0])) if net.any() else PAYSCALE
         if self.payscale == PAYSCALE and not PAYSCALE / 5 < usual < PAYSCALE * 5:
             return (
                 f"The model divides outcomes by {PAYSCALE:g}, but a usual one here is {usual:g}. "
-                f"Give the gain of a bad deck's card, as in --set payscale={net.max():g}."
+                "Give the gain of a bad deck's card, as in ",
+                Option("set", {"payscale": f"{net.max():g}"}),
+                ".",
             )
         return ""
 

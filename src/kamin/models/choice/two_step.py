@@ -14,6 +14,7 @@ from kamin.core.numerics import is_zero
 from kamin.core.parameters import positive, real, unit
 from kamin.errors import InputError
 from kamin.models.choice.learner import Latents
+from kamin.remedies import Message, Option
 
 # hBayesDM numbers the four options of the second stage, which also tells the state.
 _STATES = (("1", "1"), ("2", "1"), ("3", "2"), ("4", "2"))
@@ -119,7 +120,7 @@ class TwoStep(Model):
         if not 0.5 <= self.trans_prob <= 1:
             raise InputError("trans_prob, that of a common transition, must be from 0.5 to 1.")
 
-    def miscoded(self, columns: dict[str, np.ndarray]) -> str:
+    def miscoded(self, columns: dict[str, np.ndarray]) -> Message:
         kept = np.where(columns["choice1"] == columns["state2"], 1, -1)
         lead, slack = 2 * self.trans_prob - 1, 3 / np.sqrt(len(kept))
         # Neighbouring rows share their transitions, even where subjects do not.
@@ -128,13 +129,14 @@ class TwoStep(Model):
                 f"The state hardly depends on the first choice, but trans_prob is "
                 f"{self.trans_prob:g}. choice1 must be the option and not its side, and state2 "
                 "the state and not whether it was common. If they are, keep each subject's rows "
-                "together, and check --set trans_prob."
+                "together, and check the setting trans_prob."
             )
         if self.transitions == "known" and kept.mean() < lead / 2 - slack:
             return (
                 f"The model takes the first choice to lead mostly to the first state, but the "
-                f"numbers agree on {(kept > 0).mean():.0%} of the trials. Swap the choices with "
-                "--options 2,1, or use the model two_step."
+                f"numbers agree on {(kept > 0).mean():.0%} of the trials. Swap the choices with ",
+                Option("options", ["2", "1"]),
+                ", or use the model two_step.",
             )
         return ""
 
