@@ -74,4 +74,6 @@ def quoted(text: str) -> str:
 def _typed(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ",".join(map(str, value))
+    if isinstance(value, float):
+        return f"{value:.12g}"
     return "none" if value is None else str(value)

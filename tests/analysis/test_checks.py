@@ -136,7 +136,7 @@ def test_without_unchosen_outcomes_nothing_is_passed_off(sticky):
         columns={"probability_1": "probability_2", "probability_2": "probability_1"}
     )
     fit = km.fit("delta", swapped, method="map")
-    with pytest.raises(km.InputError, match="--task"):
+    with pytest.raises(km.InputError, match="`task`"):
         check(fit)
     with pytest.raises(km.InputError, match="not the probabilities behind"):
         check(fit, probabilities="probability_1,probability_2")

@@ -56,7 +56,7 @@ def test_labels_become_safe_and_different_names(tmp_path):
 
 def test_a_clock_that_restarts_or_counts_milliseconds_stops(timed, tmp_path):
     timed["part"], timed["clock"] = np.divmod(timed["shown"] - 8, 120)
-    with pytest.raises(km.InputError, match=r"row 16: the onset clock is not later .* run="):
+    with pytest.raises(km.InputError, match=r"row 16: the onset clock is not later .* `run`"):
         events("delta", timed, onset="clock")
     save_events(events("delta", timed, onset="clock", run="part"), tmp_path)
     assert len(list(tmp_path.glob("sub-s1_task-learning_run-[01]_events.tsv"))) == 2

@@ -143,7 +143,7 @@ def test_an_error_on_arrival_stands_at_the_step_of_its_cause():
         ("td(representation=cs)", {}, "Did you mean 'csc'"),
         ("rescorla_wagner", {"set": {"alpha[Z]": 0.1}}, "no cue"),
         ("rescorla_wagner", {"set": {"beta_on[A]": 0.1}}, "one beta_on for all cues"),
-        ("rescorla_wagner", {"design": None, "task": "bandit"}, "--design"),
+        ("rescorla_wagner", {"design": None, "task": "bandit"}, "takes a design"),
         ("rescorla_wagner", {"trials": 5}, "says how many"),
     ],
 )

@@ -104,7 +104,7 @@ def changed(column, value, at=3):
         ({"covariates": PEOPLE.assign(**{"BDI-II": Y}), "formula": "x ~ BDI-II"}, "backticks"),
         (
             {"table": TRIALS.merge(PEOPLE).assign(subject=lambda t: t.index // 8)},
-            "subject=group,subject",
+            "'subject': 'group,subject'",
         ),
         ({"covariates": PEOPLE, "method": "map"}, "has no formula"),
         ({"covariates": PEOPLE, "set": {"x": 1}}, "is fixed"),

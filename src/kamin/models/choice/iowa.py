@@ -48,7 +48,7 @@ class Decks(Learner):
             return (
                 f"The model divides outcomes by {PAYSCALE:g}, but a usual one here is {usual:g}. "
                 "Give the gain of a bad deck's card, as in ",
-                Option("set", {"payscale": f"{net.max():g}"}),
+                Option("set", {"payscale": float(net.max())}),
                 ".",
             )
         return ""
