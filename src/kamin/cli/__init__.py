@@ -22,7 +22,7 @@ def main() -> None:
     # Arrow's own allocator reserves so much address space that a small fit fails under `ulimit -v`.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Importing and tracing make many objects and little garbage: looking for it costs 0.2 s.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(600_000, 20, 20)
     try:
         app(prog_name="kamin")
     except InputError as error:

@@ -42,7 +42,7 @@ def check(
     no_report: NoReport = False,
 ) -> None:
     """Let fitted models make their own choices, and see whether they behave like the data."""
-    check_out(out, "check", not no_report)
+    check_out(out, "check", kamin.Check, not no_report)
     result = kamin.check(
         fit,
         model,
@@ -94,7 +94,7 @@ def recover(
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Fit simulated studies, to see whether parameters, models and effects can be recovered."""
-    check_out(out, "recovery", not no_report)
+    check_out(out, "recovery", kamin.Recovery, not no_report)
     with opt.long_run(out, scheduler):
         result = kamin.recover(
             model,

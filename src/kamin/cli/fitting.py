@@ -87,7 +87,7 @@ def fit(
     """Estimate the parameters of subjects and their group, and compare models."""
     from kamin.catalogue import find_task
 
-    check_out(out, "fit", not no_report, [*map(Path, data), *filter(None, [covariates])])
+    check_out(out, "fit", kamin.Fit, not no_report, [*map(Path, data), *filter(None, [covariates])])
     columns: Any = reading.get("columns", {})  # these two are for the check, and no role of a model
     checking = {
         "task": task and find_task(task),
@@ -128,5 +128,5 @@ def compare(
     no_report: NoReport = False,
 ) -> None:
     """Compare the models of earlier fits of the same trials."""
-    check_out(out, "comparison", not no_report)
+    check_out(out, "comparison", kamin.Fit, not no_report)
     finish(kamin.compare(folders, prior_count=prior_count), out, not no_report)

@@ -36,14 +36,13 @@ def as_typed() -> str:
     return shlex.join(["kamin", *kept, "--out", "reproduced"])
 
 
-def check_out(out: Path, holds: str, report: bool, inputs: Iterable[Path] = ()) -> None:
-    """Refuse a bad folder before the work is done."""
-    from kamin.api.load import KINDS
+def check_out(out: Path, holds: str, kind: Any, report: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a bad folder for a result of this class, before the work is done."""
     from kamin.api.save import REPORT, check_place
     from kamin.io.run_file import Holds
 
     names = [REPORT] if report else []
-    check_place(out, Holds(holds), KINDS[Holds(holds)], inputs, *names)
+    check_place(out, Holds(holds), kind, inputs, *names)
 
 
 def finish(result: Any, out: Path, report: bool, **checking: Any) -> None:

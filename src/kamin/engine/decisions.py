@@ -4,6 +4,7 @@ One that takes none has a continuous likelihood, so a fit need not look for jump
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -15,11 +16,17 @@ from kamin.engine.xla import attempt, source_file
 
 # Besides these, any operation that turns floats into whole numbers or flags is a decision.
 _STEPWISE = frozenset({"atan2", "ceil", "floor", "rem", "round", "sign", "sort", "top_k"})
+_known: dict[str, bool] = {}  # by the fingerprint of a model's code, to spare tracing it again
 
 
-def takes_decisions(program: Program, theta: Any, row: Row) -> bool:
+def takes_decisions(program: Program, theta: Any, row: Row, fingerprint: str | None) -> bool:
     """`theta` and `row` are one lane's. A model whose trace cannot be read may take some."""
-    return attempt("a search for decisions", lambda: _has_any(program, theta, row), lambda: True)
+    if fingerprint is None:
+        return True
+    if fingerprint not in _known:
+        search = partial(_has_any, program, theta, row)
+        _known[fingerprint] = attempt("a search for decisions", search, lambda: True)
+    return _known[fingerprint]
 
 
 def _has_any(program: Program, theta: Any, row: Row) -> bool:

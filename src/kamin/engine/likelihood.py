@@ -74,7 +74,7 @@ class Likelihood:
         self.mode = Mode(program, theta, example, self._spans[1])  # shared with every copy
         self.digest, device = self.mode.digest, device_for(self.mode.alone)
         with jax.enable_x64(True):
-            self.may_jump = takes_decisions(program, theta, example)
+            self.may_jump = takes_decisions(program, theta, example, self.mode.fingerprint)
             padded = {name: jax.device_put(_padded(v), device) for name, v in rows.items()}
         self._trials = _Trials(padded, order[keep].astype(np.int32))
 
@@ -130,9 +130,15 @@ class Likelihood:
     def up_to(self, wanted: np.ndarray) -> "Likelihood":
         """Of only some trials of the dataset, which must come first in their sequences."""
         before, (first, length) = np.append(0, np.cumsum(wanted[self._trials.places])), self._spans
+        return self._cut_to(before[first + length] - before[first])
+
+    def of_first(self, trials: int) -> "Likelihood":
+        """Of at most so many trials of each sequence."""
+        return self._cut_to(np.minimum(self._spans[1], trials))
+
+    def _cut_to(self, lengths: np.ndarray) -> "Likelihood":
         shorter = copy.copy(self)
-        shorter._spans = np.stack([first, before[first + length] - before[first]])
-        shorter._rank = _ranks(shorter._spans[1])
+        shorter._spans, shorter._rank = np.stack([self._spans[0], lengths]), _ranks(lengths)
         return shorter
 
     def with_scaled(self, column: str, factor: float) -> "Likelihood":

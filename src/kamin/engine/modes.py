@@ -56,7 +56,8 @@ class Mode:
                 self.alone = traced.runs_alone
                 self._side_by_side = self.alone and forward.suits_numbers(program, free, theta, row)
         self._traced, self._backward = traced, backward
-        self.is_reverse, self.digest = backward is not None, traced.digest
+        self.is_reverse = backward is not None
+        self.digest, self.fingerprint = traced.digest, traced.fingerprint
         self._kernels: dict[tuple[int, bool], Tiled] = {}
 
     def kernel(self, free: int, careful: bool = False) -> Tiled:

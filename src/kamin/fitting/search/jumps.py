@@ -4,6 +4,7 @@ A gradient says nothing about a jump, so these searches and errors rest on value
 the same random numbers, so that its result does not depend on its batch.
 """
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from kamin.fitting.search.objective import Objective
 from kamin.parameters.priors import Floats
 
 OBLIQUE = 32  # stretches in which to look for a jump, besides two along each coordinate
+PROBED_TRIALS = 2000  # of each sequence, which hold jumps enough
 HALVINGS = 30  # after which only a jump still shows in a stretch
 SMALLEST_JUMP = 0.01  # nats
 HOPELESS = 1e7  # a loss as great only marks values that the data rule out, such as too long a delay
@@ -38,6 +40,8 @@ def has_jumps(objective: Objective, units: np.ndarray) -> bool:
     """
     if not (objective.likelihood.may_jump and objective.axes and len(units)):
         return False
+    objective = copy.copy(objective)
+    objective.likelihood = objective.likelihood.of_first(PROBED_TRIALS)
     first, last = _stretches(objective)
     count = first.shape[1]
     unit = units[np.arange(count) * len(units) // count]
