@@ -33,14 +33,15 @@ class Family:
     rate: str  # a free parameter from 0 to 1
     responses: tuple[str, ...] = ("choice",)
     unfreed: str | None = None  # a parameter that is fixed unless freed
+    other: str | None = None  # a second free parameter
 
 
 SMALL = (
-    Family(("delta", "delta+stickiness"), "reversal", "alpha", unfreed="initial"),
+    Family(("delta", "delta+stickiness"), "reversal", "alpha", unfreed="initial", other="beta"),
     Family(("rescorla_wagner",), None, "alpha", ("response",), unfreed="initial"),
 )
 LARGE = (
-    Family(("delta+alpha_neg+stickiness+decay", "delta"), "reversal", "alpha"),
+    Family(("delta+alpha_neg+stickiness+decay", "delta"), "reversal", "alpha", other="beta"),
     Family(("two_step",), "two_step", "alpha", ("choice1", "choice2")),
     Family(("orl",), "iowa", "alpha_gain"),
     Family(("hybrid",), None, "kappa", ("response",)),
@@ -72,6 +73,8 @@ def make_study(seed, families=(*SMALL, *SMALL, *LARGE)):
     models = list(family.models if random.random() < 0.3 else family.models[:1])
     options = parameter_options(random, family) | group_options(random, family, table)
     options |= {"carry": random.random() < 0.15, "validate": random.random() < 0.4, "seed": seed}
+    if seed % 10 == 9:
+        options["shared"] = family.rate if seed % 20 == 9 or not family.other else family.other
     if "covariates" in options:
         table = table.drop(columns=["group", "age"])
     return Study(family, table, models, options, random.choice(list(FOLLOW_UPS)))

@@ -172,10 +172,11 @@ class Likelihood:
 
         def run(call: int) -> np.ndarray:
             count = np.int32(len(range(call, tiles, calls)))
-            return np.asarray(compiled(count, theta[call], spans[call], self._trials.rows)[0])
+            results = compiled(count, theta[call], spans[call], self._trials.rows)[0]
+            return np.asarray(results)[:, : math.ceil(tiles / calls)]
 
         results = np.stack(list(side_by_side(run, range(calls))), axis=2)
-        return results[:, : math.ceil(tiles / calls)].reshape(len(results), -1)[:, :lanes]
+        return results.reshape(len(results), -1)[:, :lanes]
 
 
 def _ranks(lengths: np.ndarray) -> np.ndarray | None:
@@ -191,7 +192,7 @@ def _padded(values: np.ndarray) -> np.ndarray:
         size //= 2
     while size < len(values):
         size *= 2
-    padded = np.zeros_like(values, shape=(size, *values.shape[1:]))
+    padded = np.zeros((size, *values.shape[1:]), values.dtype)
     padded[: len(values)] = values
     return padded
 
@@ -201,6 +202,9 @@ def _dealt(lanes: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
 
     `shape` is the number of tiles in a call, of calls, and of lanes in a tile.
     """
-    padded = np.zeros_like(lanes, shape=(*lanes.shape[:-1], math.prod(shape)))
+    padded = np.zeros((*lanes.shape[:-1], math.prod(shape)), lanes.dtype)
     padded[..., : lanes.shape[-1]] = lanes
+    tiles, calls, width = shape
+    if calls == 1:  # as in every round of a small fit
+        return padded.reshape(1, *lanes.shape[:-1], tiles, width)
     return np.ascontiguousarray(np.moveaxis(padded.reshape(*lanes.shape[:-1], *shape), -2, 0))
