@@ -16,7 +16,6 @@ from kamin.fitting.model_fit import Fitted
 from kamin.parameters.map import ParameterMap, Values
 from kamin.remedies import Option, Part
 from kamin.simulation.recorded_sessions import Rerun, Runs
-from kamin.simulation.simulate import simulate
 
 
 class Outcomes(NamedTuple):
@@ -77,6 +76,8 @@ def simulate_each(
     parameters: ParameterMap, values: Values, subjects: int, seed: Any, **where: Any
 ) -> pd.DataFrame:
     """`simulate`, with an array for each free parameter that has a value for each subject."""
+    from kamin.simulation.simulate import simulate  # slow to import, and most checks do without
+
     model, given = parameters.model, {**values, **parameters.fixed}
     known = parameters.defaults | given
     # A table of values cannot say that one parameter follows another, so each has a column.

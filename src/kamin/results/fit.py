@@ -176,7 +176,7 @@ class Fit(Result):
             ),
             group=table("group"),
             comparison=table("comparison"),
-            rows=Kept(table("trials", record.data.roles.get("subject", [])).copy, settings.models),
+            rows=Kept.of(table("trials", record.data.roles.get("subject", [])), settings.models),
             distributions=drawn,
             posteriors={
                 model: _read_posterior(verified(folder, run, name))
@@ -190,7 +190,7 @@ class Fit(Result):
 
     def __getstate__(self) -> dict[str, Any]:
         """Between processes a fit travels as a folder would hold it, without code."""
-        rows = Kept(self.trials.copy, self.record.settings.models)
+        rows = Kept.of(self.trials, self.record.settings.models)
         return vars(replace(self, rows=rows, fitted={}))
 
 

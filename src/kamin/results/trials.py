@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -61,6 +61,10 @@ class Kept:
 
     make: Callable[[], pd.DataFrame]
     records: Mapping[str, ModelRecord]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, records: Mapping[str, ModelRecord]) -> "Kept":
+        return cls(partial(table.copy, deep=False), records)
 
     @cached_property
     def _table(self) -> pd.DataFrame:
