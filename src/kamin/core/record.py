@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
@@ -22,6 +23,12 @@ def check_state_size(numbers: int) -> None:
         )
 
 
+@cache  # a hundred built-in models ask about the same few bases
+def _annotated_fields(base: type) -> list[str]:
+    annotations = inspect.get_annotations(base)
+    return [name for name, kind in annotations.items() if "ClassVar" not in str(kind)]
+
+
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Record:
     """Annotated class attributes are fields, and an instance holds the ones that were given.
@@ -35,10 +42,7 @@ class Record:
     def __init_subclass__(cls) -> None:
         names = dict.fromkeys(cls.fields)
         for base in cls.__mro__[-3::-1]:
-            annotations = inspect.get_annotations(base)
-            names |= {
-                name: None for name in annotations if "ClassVar" not in str(annotations[name])
-            }
+            names |= dict.fromkeys(_annotated_fields(base))
         names.pop("columns", None)
         cls.fields = {name: getattr(cls, name, None) for name in names}
         jax.tree_util.register_pytree_node(cls, cls._flatten, cls._unflatten)
