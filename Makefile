@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench lock
+.PHONY: demo test test-all lint docs bench lock
 
 demo: .venv/ready
 	$(BIN)/kamin demo
 
 test: .venv/ready
+	$(BIN)/pytest -n 2 -m "not slow"
+
+test-all: .venv/ready
 	$(BIN)/pytest -n 2
 
 lint: .venv/ready

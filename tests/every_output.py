@@ -1,6 +1,7 @@
 """Each command that writes, on inputs that are as small as they can be, run in this process."""
 
 import contextlib
+import json
 import shlex
 from pathlib import Path
 from unittest import mock
@@ -76,5 +77,7 @@ def loads_of_damaged_files(folder, seed, flips):
                 path.write_bytes(content)
             with contextlib.suppress(km.InputError):
                 km.load(folder)
-                yield path.name
+                # A change in a float's 17th digit may spell the same number.
+                if path.name != "run.json" or json.loads(content) != json.loads(whole):
+                    yield path.name
             path.write_bytes(whole)

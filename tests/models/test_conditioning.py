@@ -92,7 +92,13 @@ def test_worked_values(model):
     assert list(table.prediction[-3:]) == pytest.approx(WORKED[model], abs=1e-6)
 
 
-@pytest.mark.parametrize("model", default_models())
+SLOW = ("latent_cause", "latent_cause_rw", "belief_td")  # test_catalogue.py has their laws too
+
+
+@pytest.mark.parametrize(
+    "model",
+    [pytest.param(m, marks=[pytest.mark.slow] if m in SLOW else []) for m in default_models()],
+)
 def test_a_saved_simulation_replays_and_fits_at_least_as_well_as_the_truth(model, tmp_path):
     design = "G: !8(tone)>A+/8B+0.5@0.5 {cs=2} | 2#A/6AB- {wait=3, cs=3}\n"
     design += "H: 12B(US) {cs=2} | 4-/4A+ {cs=2}"

@@ -7,8 +7,15 @@ from PIL import Image
 import kamin as km
 from kamin.studies.textbook.figures import entries
 
+SLOW = ("water_maze", "matching_to_place")
+CHECKED = [
+    pytest.param(name, marks=[pytest.mark.slow] if name in SLOW else [])
+    for name, entry in entries().items()
+    if entry.expected
+]
 
-@pytest.mark.parametrize("name", [name for name, entry in entries().items() if entry.expected])
+
+@pytest.mark.parametrize("name", CHECKED)
 def test_numbers_hold(name):
     numbers = km.textbook(name, progress=False)
     assert len(numbers) and numbers.holds.all(), numbers[~numbers.holds].to_string()
