@@ -56,7 +56,9 @@ def read(tmp_path):
             else:
                 text = io.StringIO()
                 style = {"delimiter": ";", "quoting": csv.QUOTE_NONNUMERIC}
-                csv.writer(text, lineterminator=";\r\n", **style).writerows(rows)
+                for row in rows:  # each ends in a separator, as EthoVision's do
+                    csv.writer(text, lineterminator="", **style).writerow(row)
+                    text.write(";\r\n")
                 path.write_bytes(text.getvalue().encode("utf-16"))
         return km.read_tracks(paths, POOL, columns=columns)
 
